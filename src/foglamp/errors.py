@@ -1,0 +1,22 @@
+"""The errors that foglamp raises on purpose. Each says what is wrong and what to do."""
+
+from collections.abc import Iterable
+
+
+class FoglampError(Exception):
+    """Bad input: a file, a role, a policy or a setting."""
+
+
+class LogsError(FoglampError):
+    """The logs cannot be read, or cannot be used, under the roles given."""
+
+
+class PolicyError(FoglampError):
+    """A policy, its file or an observation given to it is unusable."""
+
+
+def listing(names: Iterable[object], most: int = 12) -> str:
+    """Names for a message, quoted, and cut short when there are many."""
+    quoted = [repr(name) for name in names]
+    rest = f" and {len(quoted) - most} more" if len(quoted) > most else ""
+    return ", ".join(quoted[:most]) + rest if quoted else "none"

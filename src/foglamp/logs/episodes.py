@@ -1,0 +1,113 @@
+"""Logged episodes, as arrays."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from foglamp.arrays import Bools, Floats, Ints, Values
+from foglamp.logs.labels import Label
+from foglamp.logs.roles import Roles
+
+
+@dataclass(frozen=True)
+class Column:
+    """Numbers with NaN for missing or, given `labels`, indices into them with −1 for missing."""
+
+    data: Values
+    labels: tuple[Label, ...] | None = None
+
+    def __getitem__(self, rows: Ints | Bools | slice) -> "Column":
+        return Column(self.data[rows], self.labels)
+
+    @property
+    def missing(self) -> Bools:
+        return np.isnan(self.data) if self.labels is None else self.data < 0
+
+    def values(self) -> Values:
+        """The column in the user's terms. A missing label is None."""
+        if self.labels is None:
+            return self.data
+        return np.array([*self.labels, None], dtype=object)[self.data]
+
+
+@dataclass(frozen=True, kw_only=True, repr=False, eq=False)
+class Logs:
+    """Rows sorted by episode and then time, in an order that does not depend on the file's.
+
+    A row holds what was known before the action, the action, and what followed.
+    """
+
+    roles: Roles
+    source: str
+    """The file's name, or the table's kind, for messages."""
+    columns: Mapping[str, Column]
+    """The covariates, proxies and instruments."""
+    actions: tuple[Label, ...]
+    action: Ints
+    """Each row's index into `actions`."""
+    outcomes: Floats
+    """Rows × (reward, then each cost)."""
+    step: Ints
+    """Counts from 0 in every episode."""
+    terminated: Bools
+    weight: Floats
+    """Each row's episode's weight."""
+    spare: Mapping[str, Ints | str]
+    """Each column without a role, as indices into `actions`, or else the reason it is not that."""
+
+    def __len__(self) -> int:
+        return len(self.step)
+
+    @cached_property
+    def episode(self) -> Ints:
+        """Each row's episode, counted from 0."""
+        return np.cumsum(self.step == 0) - 1
+
+    @cached_property
+    def has_next(self) -> Bools:
+        """Whether the row below is the same episode's next step."""
+        return np.append(self.step[1:] > 0, False)
+
+    @property
+    def episodes(self) -> int:
+        return int(self.episode[-1]) + 1
+
+    @property
+    def horizon(self) -> int:
+        """The length of the longest episode."""
+        return int(self.step.max()) + 1
+
+    @property
+    def continuing(self) -> bool:
+        """Whether the rows are one continuing record, not separate episodes."""
+        return self.roles.episode is None and self.roles.time is not None
+
+    @property
+    def missing(self) -> dict[str, int]:
+        """The number of empty cells in each observation column that has any."""
+        counts = {name: int(column.missing.sum()) for name, column in self.columns.items()}
+        return {name: count for name, count in counts.items() if count}
+
+    def select(self, episodes: Bools) -> "Logs":
+        """The episodes marked True."""
+        rows = episodes[self.episode]
+        return replace(
+            self,
+            columns={name: column[rows] for name, column in self.columns.items()},
+            action=self.action[rows],
+            outcomes=self.outcomes[rows],
+            step=self.step[rows],
+            terminated=self.terminated[rows],
+            weight=self.weight[rows],
+            spare={name: c if isinstance(c, str) else c[rows] for name, c in self.spare.items()},
+        )
+
+    def __repr__(self) -> str:
+        text = f"{self.source}: {len(self):,} rows, {self.episodes:,} episodes"
+        text += f" of up to {self.horizon} steps" if self.horizon > 1 else " of one step"
+        if self.missing:
+            counts = ", ".join(f"{name} {count:,}" for name, count in self.missing.items())
+            text += f"; missing cells: {counts}"
+        return text
