@@ -1,6 +1,18 @@
-"""Which column plays which part."""
+"""Which column plays which part, as keywords or a TOML file give it."""
 
-from dataclasses import dataclass
+import os
+import tomllib
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, fields
+from difflib import get_close_matches
+from pathlib import Path
+from typing import Any
+
+from foglamp.errors import LogsError, listing
+
+MOST_COLUMNS = 500
+
+_LISTS = ("costs", "covariates", "proxies", "instruments", "categorical")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -26,3 +38,109 @@ class Roles:
     @property
     def outcomes(self) -> tuple[str, ...]:
         return (self.reward, *self.costs)
+
+    @property
+    def observations(self) -> tuple[str, ...]:
+        return self.observed + self.instruments
+
+    @property
+    def assignments(self) -> list[tuple[str, str]]:
+        """Every (role, column)."""
+        values = ((field.name, getattr(self, field.name)) for field in fields(self))
+        return [
+            (role, name)
+            for role, value in values
+            if value is not None
+            for name in (value if role in _LISTS else [value])
+        ]
+
+    @property
+    def named(self) -> list[str]:
+        return [name for _, name in self.assignments]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Options:
+    """What a table cannot say about itself."""
+
+    categorical: tuple[str, ...] = ()
+    allow_gaps: bool = False
+    day_first: bool | None = None
+    decimal: str | None = None
+    encoding: str = "UTF-8"
+
+
+RoleSource = str | os.PathLike[str] | Mapping[str, Any] | Roles
+
+
+def gather(roles: RoleSource | None, keywords: Mapping[str, Any]) -> tuple[Roles, Options]:
+    """The roles and options in a file or mapping, overridden by the keywords that are not None."""
+    if isinstance(roles, Roles):
+        roles = vars(roles)
+    origin = "roles" if roles is None or isinstance(roles, Mapping) else str(roles)
+    stored = roles if isinstance(roles, Mapping) else {} if roles is None else _load(roles)
+    role_keys, option_keys = ([field.name for field in fields(kind)] for kind in (Roles, Options))
+    for key in stored:
+        if key not in role_keys + option_keys:
+            near = get_close_matches(str(key).lower(), role_keys + option_keys, n=1)
+            guess = f" Did you mean {near[0]!r}?" if near else ""
+            raise LogsError(
+                f"{origin} has an unknown key {key!r}.{guess} "
+                f"The keys are {listing(role_keys + option_keys, most=20)}."
+            )
+    given = {
+        key: _checked(key, value)
+        for key, value in (*stored.items(), *keywords.items())
+        if value is not None
+    }
+    for key in ("action", "reward"):
+        if key not in given:
+            raise LogsError(f'No column is named as the {key}. Add {key}="COLUMN" to the roles.')
+    found = Roles(**{key: given[key] for key in role_keys if key in given})
+    options = Options(**{key: given[key] for key in option_keys if key in given})
+    if len(found.observations) > MOST_COLUMNS:
+        raise LogsError(
+            f"The roles name {len(found.observations):,} covariates, proxies and instruments, and "
+            f"the limit is {MOST_COLUMNS}. Keep those that bear on the action or the outcomes."
+        )
+    if stray := [name for name in options.categorical if name not in found.observations]:
+        raise LogsError(
+            f"categorical names {listing(stray)}. Name only covariates, proxies and instruments."
+        )
+    return found, options
+
+
+def _load(path: str | os.PathLike[str]) -> dict[str, Any]:
+    try:
+        return tomllib.loads(Path(path).expanduser().read_text(encoding="utf-8-sig"))
+    except OSError as error:
+        raise LogsError(f"The roles file {path} cannot be read: {error.strerror}.") from error
+    except ValueError as error:
+        raise LogsError(
+            f'{path} is not TOML in UTF-8: {error}. Write lines such as action = "treatment".'
+        ) from error
+    except TypeError as error:
+        raise LogsError(f"roles is a TOML file's path or a mapping, not {path!r}.") from error
+
+
+def _checked(key: str, value: Any) -> Any:
+    if key in _LISTS:
+        many = isinstance(value, Iterable) and not isinstance(value, str)
+        names = tuple(value) if many else (value,)
+        if all(isinstance(name, str) for name in names):
+            # A set has no order of its own, and the results depend on the columns' order.
+            return tuple(map(str, sorted(names) if isinstance(value, set | frozenset) else names))
+        expected = "a list of column names"
+    elif key in ("allow_gaps", "day_first"):
+        if isinstance(value, bool):
+            return value
+        expected = "true or false"
+    elif key == "decimal":
+        if value in (".", ","):
+            return value
+        expected = '"." or ","'
+    elif isinstance(value, str):
+        return value
+    else:
+        expected = "an encoding's name" if key == "encoding" else "one column's name"
+    raise LogsError(f"{key} must be {expected}, not {value!r}.")

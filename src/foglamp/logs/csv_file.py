@@ -1,0 +1,213 @@
+"""Delimited text files.
+
+Python's csv module defines what a file holds: it finds the header, numbers the lines and explains
+what is malformed. DuckDB reads the body of a regular file, several times faster.
+"""
+
+import csv
+import gzip
+import zlib
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from itertools import islice
+from pathlib import Path
+
+import duckdb
+import numpy as np
+
+from foglamp.errors import LogsError
+from foglamp.logs.cells import MISSING, Cells, Field, Table, Text, is_blank, name_key
+from foglamp.logs.database import Database, fetch, literal, path_literal
+from foglamp.logs.labels import NUMBER, tidy
+from foglamp.logs.notation import PUNCTUATED, marks_shown, with_shown_mark, with_stated_mark
+from foglamp.logs.roles import Options, Roles
+
+_HEADER_WITHIN = 50
+_PREVIEW_ROWS = 200
+
+
+class CsvFile(Table):
+    def __init__(
+        self, path: Path, source: str, database: Database, roles: Roles, options: Options
+    ) -> None:
+        self.source = source
+        self._path, self._database, self._options = path, database, options
+        self._zipped = path.suffix.lower() == ".gz"
+        self._identifier = roles.episode
+        self._delimiter, self._header_line, header = self._find_header(roles)
+        self._head = [row for _, row in islice(self._body(), _PREVIEW_ROWS)]
+
+        # A separator may end the header, every row, or both.
+        self._header_width = len(header)
+        while not header[-1].strip():
+            header.pop()
+        self.names = [tidy(name) for name in header]
+        widths = Counter(len(row) for row in self._head if self._fits_header(row))
+        self._width = max(widths, key=lambda n: (widths[n], -n), default=len(header))
+        self._head = [row for row in self._head if len(row) == self._width]
+
+        measured = [at for name in roles.outcomes + roles.observations for at in self.matches(name)]
+        shown = marks_shown(row[at] for row in self._head for at in measured)
+        usual = None if self._delimiter == ";" or shown else "."
+        self._mark = options.decimal or (shown.pop() if len(shown) == 1 else usual)
+
+    def read(self, names: Sequence[str]) -> list[Cells]:
+        columns = None
+        if self._options.encoding.lower() in ("utf-8", "utf8", "utf-8-sig"):
+            # DuckDB also refuses what is merely untidy, such as mixed line ends.
+            with suppress(duckdb.Error):
+                columns = self._read_quickly(names)
+        columns = columns or self._read_by_row(names)
+        return [self._plain(name, cells) for name, cells in zip(names, columns, strict=True)]
+
+    def preview(self, name: str) -> Cells:
+        at = self.position(name)
+        return self._plain(name, Text.of([row[at] for row in self._head]))
+
+    def place(self, row: int) -> str:
+        line, _ = next(islice(self._body(), row, None))
+        return f"{self.source}, line {line}"
+
+    def _lines(self) -> Iterator[str]:
+        encoding = self._options.encoding
+        try:
+            with (gzip.open if self._zipped else open)(self._path, "rt", encoding=encoding) as file:
+                yield file.readline().removeprefix("\ufeff")
+                yield from file
+        except UnicodeError as error:
+            raise LogsError(
+                f"{self.source} is not {encoding} text. Save it as UTF-8, or name its encoding, "
+                'such as encoding="cp1252" or "utf-16".'
+            ) from error
+        except LookupError as error:
+            raise LogsError(f'There is no encoding {encoding!r}. Try "cp1252".') from error
+        except (OSError, EOFError, zlib.error) as error:
+            raise LogsError(f"{self.source} cannot be read: {error}.") from error
+
+    def _records(self, delimiter: str, *, strict: bool = False) -> Iterator[tuple[int, list[str]]]:
+        """Each row that is not blank, with the line on which it starts."""
+        reader = csv.reader(
+            self._lines(), delimiter=delimiter, skipinitialspace=True, strict=strict
+        )
+        line = 1
+        try:
+            for row in reader:
+                if not is_blank(row):
+                    yield line, row
+                line = reader.line_num + 1
+        except csv.Error as error:
+            raise LogsError(
+                f"{self.source}, line {line}: a quoted cell does not end properly ({error}). "
+                'Close the quote, and write a quote inside a cell as "".'
+            ) from error
+
+    def _body(self, *, strict: bool = False) -> Iterator[tuple[int, list[str]]]:
+        records = self._records(self._delimiter, strict=strict)
+        return ((line, row) for line, row in records if line > self._header_line)
+
+    def _find_header(self, roles: Roles) -> tuple[str, int, list[str]]:
+        """The delimiter, line and cells of the early row that names most of the roles' columns."""
+        wanted = {name_key(name) for name in roles.named}
+        candidates = []
+        for delimiter in ",;\t|":
+            for line, row in islice(self._records(delimiter), _HEADER_WITHIN):
+                named = len(wanted.intersection(map(name_key, row)))
+                candidates.append(((named, len(row) > 1, -line), delimiter, line, row))
+                if named == len(wanted):
+                    break
+            if candidates and candidates[-1][0][0] == len(wanted):
+                break
+        if not candidates:
+            raise LogsError(f"{self.source} is empty. It needs a header, then a row per decision.")
+        _, delimiter, line, header = max(candidates, key=lambda candidate: candidate[0])
+        for _, used, above, row in candidates:
+            numbers = sum(bool(PUNCTUATED.fullmatch(cell.strip())) for cell in row)
+            if used == delimiter and above < line and len(row) == len(header) <= 2 * numbers:
+                raise LogsError(
+                    f"{self.source}, line {above} looks like data, but the header is on line "
+                    f"{line}. Move the header above it."
+                )
+        return delimiter, line, header
+
+    def _fits_header(self, row: list[str]) -> bool:
+        return len(row) >= len(self.names) and is_blank(row[self._header_width :])
+
+    def _read_by_row(self, names: Sequence[str]) -> list[Cells]:
+        positions = [self.position(name) for name in names]
+        columns: list[list[str]] = [[] for _ in names]
+        for line, row in self._body(strict=True):
+            if len(row) != self._width or not self._fits_header(row):
+                expected = self._width if len(row) != self._width else self._header_width
+                raise LogsError(
+                    f"{self.source}, line {line} has {len(row)} cells where {expected} are "
+                    f"expected. Give it one cell a column, and quote any that holds "
+                    f"{self._delimiter!r}."
+                )
+            for column, at in zip(columns, positions, strict=True):
+                column.append(row[at])
+        return [Text.of(column) for column in columns]
+
+    def _read_quickly(self, names: Sequence[str]) -> list[Cells]:
+        """The first rows only suggest which columns to try as numbers. Every cell is checked."""
+        columns = self._scan({name: self._as_number(name) for name in names})
+        if failed := [name for name in names if _has_infinity(columns[name])]:
+            columns |= self._scan(dict.fromkeys(failed))
+        return [columns[name] for name in names]
+
+    def _as_number(self, name: str) -> str | None:
+        """SQL for a column's numbers, with infinity for any cell that needs a closer look."""
+        at = self.position(name)
+        head = {row[at].strip().casefold() for row in self._head} - MISSING
+        if not all(NUMBER.fullmatch(cell.replace(",", ".")) for cell in head):
+            return None
+        cell = f"c{at}"
+        if name == self._identifier:
+            # Only where a number keeps the whole identifier: not 007, 1.10 or twenty digits.
+            plain = f"regexp_full_match({cell}, '0|[1-9][0-9]{{0,14}}')"
+        else:
+            plain = f"NOT contains({cell}, '_')"
+            plain += "" if self._mark == "." else f" AND NOT contains({cell}, '.')"
+        digits = f"replace({cell}, ',', '.')" if self._mark == "," else cell
+        empty = f"lower(trim({cell})) IN ({', '.join(map(literal, sorted(MISSING)))})"
+        return (
+            f"coalesce(try_cast(CASE WHEN {plain} THEN {digits} END AS DOUBLE), "
+            f"CASE WHEN {empty} THEN 'nan'::DOUBLE ELSE 'inf'::DOUBLE END)"
+        )
+
+    def _scan(self, expressions: dict[str, str | None]) -> dict[str, Cells]:
+        """Each column by its SQL, or as text where it has none."""
+        cells = [f"c{at}" for at in range(self._width)]
+        selected = [
+            f"{sql or cells[self.position(name)]} AS v{at}"
+            for at, (name, sql) in enumerate(expressions.items())
+        ]
+        beyond_header = cells[self._header_width :]
+        # No cell is taken for NULL, because DuckDB forgives a row whose surplus cells are NULL.
+        self._database.execute(f"""
+            CREATE OR REPLACE TABLE body AS SELECT {", ".join(selected)}
+            FROM read_csv(
+                {path_literal(self._path)}, auto_detect = false, hive_partitioning = false,
+                columns = {{{", ".join(f"{cell}: 'VARCHAR'" for cell in cells)}}},
+                delim = {literal(self._delimiter)}, quote = '"', escape = '"', nullstr = chr(1),
+                skip = {self._header_line - 1}, header = true, strict_mode = true,
+                compression = '{"gzip" if self._zipped else "none"}', buffer_size = 4194304)
+            WHERE CASE {"".join(f"WHEN trim({c}) <> '' THEN error('') " for c in beyond_header)}
+                {"".join(f"WHEN trim({cell}) <> '' THEN true " for cell in cells)} END
+        """)
+        columns = {
+            name: fetch(self._database, f"v{at}", "body") for at, name in enumerate(expressions)
+        }
+        self._database.execute("DROP TABLE body")
+        return columns
+
+    def _plain(self, name: str, cells: Cells) -> Cells:
+        if not isinstance(cells, Text) or name == self._identifier:
+            return cells
+        if self._options.decimal:
+            return with_stated_mark(cells, self._options.decimal)
+        return with_shown_mark(Field(self, name, cells), cells, self._mark)
+
+
+def _has_infinity(cells: Cells) -> bool:
+    return not isinstance(cells, Text) and bool(np.isinf(cells).any())

@@ -1,0 +1,186 @@
+"""Reading a table into logs."""
+
+from collections.abc import Iterable, Mapping
+from contextlib import suppress
+
+import numpy as np
+
+from foglamp.arrays import Floats, Ints, Values
+from foglamp.errors import LogsError, listing
+from foglamp.logs import values
+from foglamp.logs.cells import Field, Table
+from foglamp.logs.episodes import Logs
+from foglamp.logs.labels import Label
+from foglamp.logs.order import Steps, episode_ranks, sort_rows
+from foglamp.logs.roles import Options, Roles, RoleSource, gather
+from foglamp.logs.sources import open_table
+from foglamp.logs.times import times
+
+Names = str | Iterable[str]
+
+
+def read_logs(
+    source: object,
+    *,
+    action: str | None = None,
+    reward: str | None = None,
+    costs: Names | None = None,
+    covariates: Names | None = None,
+    proxies: Names | None = None,
+    instruments: Names | None = None,
+    episode: str | None = None,
+    time: str | None = None,
+    terminated: str | None = None,
+    weight: str | None = None,
+    roles: RoleSource | None = None,
+    categorical: Names | None = None,
+    allow_gaps: bool | None = None,
+    day_first: bool | None = None,
+    decimal: str | None = None,
+    encoding: str | None = None,
+) -> Logs:
+    """Read logged decisions. A row holds what was known, the action, and what followed.
+
+    Args:
+        source: A CSV, TSV or Parquet file, a glob of them, a pandas, Polars or Arrow table, or a
+            dict of columns.
+        action: The column of actions, which are categories.
+        reward: The column to make large.
+        costs: Columns to keep within budgets.
+        covariates: What the action's chooser may have looked at, or what carries over from
+            earlier steps.
+        proxies: Fresh, noisy measures of the hidden state that did not sway this row's action.
+        instruments: Other signs of the hidden state, which may sway the action but say nothing
+            more about what follows.
+        episode: Whose row it is. With neither this nor `time`, each row is a one-step episode.
+        time: The order of an episode's rows. Alone, it means one continuing record.
+        terminated: True in the row after which an episode ended, rather than being cut short.
+        weight: Each episode's weight, zero or more.
+        roles: A TOML file or a mapping with any of these keywords. Those given here override it.
+        categorical: Observation columns to read as categories even though they hold numbers.
+        allow_gaps: Take an episode's rows as consecutive steps even where a regular time skips.
+        day_first: Whether 03/04/2026 is in April. Needed only if no date in the column shows it.
+        decimal: A CSV's decimal mark, "." or ",". The other then separates thousands.
+        encoding: A CSV's encoding, if not UTF-8.
+
+    Raises:
+        LogsError: With the file, the row or column, and what to do. No row is ever dropped.
+    """
+    keywords = {key: value for key, value in locals().items() if key not in ("source", "roles")}
+    named, options = gather(roles, keywords)
+    with open_table(source, named, options) as table:
+        return _read(table, named, options)
+
+
+def _read(table: Table, roles: Roles, options: Options) -> Logs:
+    taken = _positions(table, roles)
+    fields = {
+        name: Field(table, name, cells)
+        for name, cells in zip(roles.named, table.read(roles.named), strict=True)
+    }
+    rows = len(fields[roles.action].cells)
+    if not rows:
+        raise LogsError(f"{table.source} has no rows. It needs one row for each decision.")
+
+    # Each column's cells are let go once they are typed, which keeps the peak of memory low.
+    outcomes = np.empty((rows, len(roles.outcomes)))
+    for at, name in enumerate(roles.outcomes):
+        outcomes[:, at] = values.required_numbers(fields.pop(name), "cost" if at else "reward")
+    actions, action = values.actions(fields.pop(roles.action))
+    columns = {
+        name: values.observation(fields.pop(name), categorical=name in options.categorical)
+        for name in roles.observations
+    }
+    terminated = np.zeros(rows, bool)
+    if roles.terminated is not None:
+        terminated = values.flags(fields[roles.terminated])
+    weight = np.ones(rows) if roles.weight is None else _weights(fields[roles.weight])
+    spare = _spare(table, taken, actions)
+
+    if roles.episode is None and roles.time is None:
+        content = [*(column.data for column in columns.values()), action, *outcomes.T]
+        content += [terminated, weight, *(c for c in spare.values() if not isinstance(c, str))]
+        steps = Steps(sort_rows(content, rows), np.zeros(rows - 1, bool))
+    else:
+        steps = _steps(fields, roles, options, rows)
+    if roles.terminated is not None:
+        steps.check_endings(fields[roles.terminated], terminated)
+    if roles.weight is not None:
+        steps.check_constant(fields[roles.weight], weight)
+
+    order = steps.order
+    return Logs(
+        roles=roles,
+        source=table.source,
+        columns={name: columns.pop(name)[order] for name in roles.observations},
+        actions=actions,
+        action=action[order],
+        outcomes=outcomes[order],
+        step=steps.step,
+        terminated=terminated[order],
+        weight=weight[order],
+        spare={name: c if isinstance(c, str) else c[order] for name, c in spare.items()},
+    )
+
+
+def _positions(table: Table, roles: Roles) -> set[int]:
+    """The positions of the columns that have a role."""
+    role_at: dict[int, str] = {}
+    for role, name in roles.assignments:
+        at = table.position(name)
+        if role_at.get(at) == role:
+            raise LogsError(f"Column {name!r} is named twice in {role}. Name it once.")
+        if at in role_at:
+            raise LogsError(
+                f"Column {name!r} has two roles, {role_at[at]} and {role}. Each role is a "
+                "different claim about when a column was known and what it may sway, so choose "
+                "one. A policy already knows the step and remembers its earlier observations."
+            )
+        role_at[at] = role
+    return set(role_at)
+
+
+def _weights(field: Field) -> Floats:
+    weight = values.required_numbers(field, "weight")
+    field.refuse(weight < 0, "is negative", "A weight is zero or more.")
+    if not weight.any():
+        raise field.error("every weight is zero. Give some episodes a positive weight.")
+    return weight
+
+
+def _steps(fields: Mapping[str, Field], roles: Roles, options: Options, rows: int) -> Steps:
+    episode = None if roles.episode is None else fields[roles.episode]
+    clock = None if roles.time is None else fields[roles.time]
+    time = None if clock is None else times(clock, day_first=options.day_first)
+    ranks: Values = np.zeros(rows, np.int8) if episode is None else episode_ranks(episode, time)
+    order = np.lexsort([ranks] if time is None else [time, ranks])
+    ranks = ranks[order]
+    steps = Steps(order, ranks[1:] == ranks[:-1])
+    if clock is not None and time is not None:
+        steps.check_times(clock, time, episodic=episode is not None, allow_gaps=options.allow_gaps)
+    if episode is not None:
+        if time is None:
+            steps.check_single_rows(episode)
+        steps.check_length(episode)
+    return steps
+
+
+def _spare(table: Table, taken: set[int], actions: tuple[Label, ...]) -> dict[str, Ints | str]:
+    """The columns without a role. Only those that begin with actions are read in full."""
+    names = sorted({name for at, name in enumerate(table.names) if name and at not in taken})
+    reason = f"not every cell of it is one of the actions {listing(actions)}"
+    spare: dict[str, Ints | str] = dict.fromkeys(names, reason)
+    likely = []
+    for name in names:
+        with suppress(LogsError):
+            if values.action_indices(table.preview(name), actions) is not None:
+                likely.append(name)
+    # One pass reads them all. If it fails, one unreadable column must not cost the others.
+    for batch in (likely, *([name] for name in likely)) if likely else ():
+        with suppress(LogsError):
+            for name, cells in zip(batch, table.read(batch), strict=True):
+                indices = values.action_indices(cells, actions)
+                spare[name] = reason if indices is None else indices
+            if batch is likely:
+                break
+    return spare
