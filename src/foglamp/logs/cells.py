@@ -2,7 +2,7 @@
 
 import re
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from difflib import get_close_matches
 
@@ -14,6 +14,12 @@ from foglamp.logs.labels import label_key
 
 MISSING = frozenset({"", "na", "n/a", "#n/a", "<na>", "nan", "nat", "null", "\\n"})
 """The spellings of an empty cell, as label keys."""
+
+
+def cell_key(spelling: str) -> str:
+    """A cell's label key, or "" if it is missing. Sodium and two first names are not."""
+    key = label_key(spelling)
+    return "" if key in MISSING and spelling.strip() not in ("Na", "Nan", "Nat") else key
 
 
 @dataclass(frozen=True)
@@ -150,6 +156,13 @@ class Field:
             others = f" ({count:,} rows are like this)" if count > 1 else ""
             raise self.error(f"{self.show(row)} {problem}{others}. {advice}", row)
 
+    def require(self, empty: Bools, role: str, advice: str) -> None:
+        """Stop at the first empty cell of a column that cannot have one."""
+        self.refuse(empty, f"leaves the {role} unknown", advice + stray_row_advice(empty))
 
-def is_blank(row: Iterable[str]) -> bool:
-    return not any(cell.strip() for cell in row)
+
+def stray_row_advice(bad: Bools) -> str:
+    """Spreadsheets often have a row that is not data at the top or the bottom."""
+    if not (bad[0] or bad[-1]) or bad.sum() > 1:
+        return ""
+    return f" If this is a row of {'units' if bad[0] else 'totals'}, delete it."

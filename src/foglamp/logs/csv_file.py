@@ -17,7 +17,7 @@ import duckdb
 import numpy as np
 
 from foglamp.errors import LogsError
-from foglamp.logs.cells import MISSING, Cells, Field, Table, Text, is_blank, name_key
+from foglamp.logs.cells import MISSING, Cells, Field, Table, Text, name_key
 from foglamp.logs.database import Database, fetch, literal, path_literal
 from foglamp.logs.labels import NUMBER, tidy
 from foglamp.logs.notation import PUNCTUATED, marks_shown, with_shown_mark, with_stated_mark
@@ -37,6 +37,7 @@ class CsvFile(Table):
         self._identifier = roles.episode
         self._delimiter, self._header_line, header = self._find_header(roles)
         self._head = [row for _, row in islice(self._body(), _PREVIEW_ROWS)]
+        self._starts_plainly = self._header_line == 1 and "\n" not in "".join(header)
 
         # A separator may end the header, every row, or both.
         self._header_width = len(header)
@@ -54,8 +55,9 @@ class CsvFile(Table):
 
     def read(self, names: Sequence[str]) -> list[Cells]:
         columns = None
-        if self._options.encoding.lower() in ("utf-8", "utf8", "utf-8-sig"):
-            # DuckDB also refuses what is merely untidy, such as mixed line ends.
+        # DuckDB can lose rows when it skips a title, or a header of several lines.
+        if self._starts_plainly and self._options.encoding.lower() in ("utf-8", "utf-8-sig"):
+            # It also refuses what is merely untidy, such as mixed line ends.
             with suppress(duckdb.Error):
                 columns = self._read_quickly(names)
         columns = columns or self._read_by_row(names)
@@ -93,7 +95,7 @@ class CsvFile(Table):
         line = 1
         try:
             for row in reader:
-                if not is_blank(row):
+                if not _is_blank(row):
                     yield line, row
                 line = reader.line_num + 1
         except csv.Error as error:
@@ -131,7 +133,7 @@ class CsvFile(Table):
         return delimiter, line, header
 
     def _fits_header(self, row: list[str]) -> bool:
-        return len(row) >= len(self.names) and is_blank(row[self._header_width :])
+        return len(row) >= len(self.names) and _is_blank(row[self._header_width :])
 
     def _read_by_row(self, names: Sequence[str]) -> list[Cells]:
         positions = [self.position(name) for name in names]
@@ -139,20 +141,23 @@ class CsvFile(Table):
         for line, row in self._body(strict=True):
             if len(row) != self._width or not self._fits_header(row):
                 expected = self._width if len(row) != self._width else self._header_width
+                found = "1 cell" if len(row) == 1 else f"{len(row)} cells"
                 raise LogsError(
-                    f"{self.source}, line {line} has {len(row)} cells where {expected} are "
-                    f"expected. Give it one cell a column, and quote any that holds "
-                    f"{self._delimiter!r}."
+                    f"{self.source}, line {line} has {found} where {expected} are expected. Give "
+                    f"it one cell a column, quoting any that holds {self._delimiter!r}, or delete "
+                    "it if it is not data."
                 )
             for column, at in zip(columns, positions, strict=True):
                 column.append(row[at])
         return [Text.of(column) for column in columns]
 
-    def _read_quickly(self, names: Sequence[str]) -> list[Cells]:
+    def _read_quickly(self, names: Sequence[str]) -> list[Cells] | None:
         """The first rows only suggest which columns to try as numbers. Every cell is checked."""
         columns = self._scan({name: self._as_number(name) for name in names})
         if failed := [name for name in names if _has_infinity(columns[name])]:
             columns |= self._scan(dict.fromkeys(failed))
+        if any(map(_has_padded_quote, columns.values())):
+            return None
         return [columns[name] for name in names]
 
     def _as_number(self, name: str) -> str | None:
@@ -182,7 +187,10 @@ class CsvFile(Table):
             f"{sql or cells[self.position(name)]} AS v{at}"
             for at, (name, sql) in enumerate(expressions.items())
         ]
-        beyond_header = cells[self._header_width :]
+        # Blank rows are passed over, and a cell beyond the header's last is an error.
+        filled = [f"WHEN trim({cell}, ' \t\xa0') <> ''" for cell in cells]
+        is_data = [f"{when} THEN error('ragged')" for when in filled[self._header_width :]]
+        is_data += [f"{when} THEN true" for when in filled]
         # No cell is taken for NULL, because DuckDB forgives a row whose surplus cells are NULL.
         self._database.execute(f"""
             CREATE OR REPLACE TABLE body AS SELECT {", ".join(selected)}
@@ -190,10 +198,9 @@ class CsvFile(Table):
                 {path_literal(self._path)}, auto_detect = false, hive_partitioning = false,
                 columns = {{{", ".join(f"{cell}: 'VARCHAR'" for cell in cells)}}},
                 delim = {literal(self._delimiter)}, quote = '"', escape = '"', nullstr = chr(1),
-                skip = {self._header_line - 1}, header = true, strict_mode = true,
+                header = true, strict_mode = true,
                 compression = '{"gzip" if self._zipped else "none"}', buffer_size = 4194304)
-            WHERE CASE {"".join(f"WHEN trim({c}) <> '' THEN error('') " for c in beyond_header)}
-                {"".join(f"WHEN trim({cell}) <> '' THEN true " for cell in cells)} END
+            WHERE CASE {" ".join(is_data)} END
         """)
         columns = {
             name: fetch(self._database, f"v{at}", "body") for at, name in enumerate(expressions)
@@ -207,6 +214,16 @@ class CsvFile(Table):
         if self._options.decimal:
             return with_stated_mark(cells, self._options.decimal)
         return with_shown_mark(Field(self, name, cells), cells, self._mark)
+
+
+def _is_blank(row: list[str]) -> bool:
+    return not any(map(str.strip, row))
+
+
+def _has_padded_quote(cells: Cells) -> bool:
+    """DuckDB does not see a quote that comes after several spaces."""
+    spellings = cells.spellings if isinstance(cells, Text) else []
+    return any(cell.startswith(" ") and cell.lstrip().startswith('"') for cell in spellings)
 
 
 def _has_infinity(cells: Cells) -> bool:

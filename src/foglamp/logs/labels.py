@@ -20,7 +20,7 @@ def tidy(text: str) -> str:
 def label_key(label: object) -> str:
     """Equal for two spellings of one label: " Treat" and "treat"; 1, np.float32(1) and "1.0".
 
-    True matches "true", and not 1.
+    True matches "true", and not 1. A period after a word does not count.
     """
     text = label.decode(errors="replace") if isinstance(label, bytes) else str(label)
     key = tidy(unicodedata.normalize("NFKC", text)).casefold().replace("−", "-")
@@ -29,4 +29,4 @@ def label_key(label: object) -> str:
     if NUMBER.fullmatch(key):
         number = float(key)
         return str(int(number) if number.is_integer() else number)
-    return key
+    return key.removesuffix(".") if key[-2:-1].isalpha() else key

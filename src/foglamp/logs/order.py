@@ -5,14 +5,14 @@ from collections.abc import Iterable
 import numpy as np
 
 from foglamp.arrays import Bools, Ints, Values
-from foglamp.logs.cells import MISSING, Field, Text, as_text
-from foglamp.logs.labels import NUMBER, label_key, tidy
+from foglamp.logs.cells import Field, Text, as_text, cell_key
+from foglamp.logs.labels import NUMBER, tidy
 
 MOST_STEPS = 100_000
 
 
 def sort_rows(keys: Iterable[Values], rows: int) -> Ints:
-    """As np.lexsort with the first key deciding, but a key is consulted only for rows still tied."""
+    """Order by each key in turn, as np.lexsort would, but sort only the rows still tied."""
     order = np.arange(rows)
     starts = order == 0
     for key in keys:
@@ -30,14 +30,14 @@ def sort_rows(keys: Iterable[Values], rows: int) -> Ints:
 
 def episode_ranks(field: Field, time: Values | None) -> Values:
     """Numbers that sort as the identifiers do: numbers by value, then text."""
-    problem, advice = "is no episode", "Fill it in, so that the row's episode is known."
+    advice = "Fill it in, so that the row's episode is known."
     if not isinstance(field.cells, Text) and field.cells.dtype.kind in "iuf":
-        field.refuse(~np.isfinite(field.cells), problem, advice)
+        field.require(~np.isfinite(field.cells), "episode", advice)
         return field.cells
     text = as_text(field.cells)
     names = [tidy(spelling) for spelling in text.spellings]
-    keys = {name: label_key(name) for name in names}
-    field.refuse(text.spread([keys[name] in MISSING for name in names]), problem, advice)
+    keys = {name: cell_key(name) for name in names}
+    field.require(text.spread([not keys[name] for name in names]), "episode", advice)
 
     def sort_key(name: str) -> tuple[float, int, str, str]:
         key = keys[name]
@@ -140,11 +140,9 @@ class Steps:
 
 def _gaps(intervals: Values, *, numbered: bool) -> Bools:
     """The intervals that skip a beat of a regular clock. Irregular visits have no beat to skip."""
-    lengths, counts = np.unique(intervals, return_counts=True)
-    usual = lengths[counts.argmax()]
-    if not (numbered and usual == 1 and (lengths % 1 == 0).all()):
-        usual = np.quantile(intervals, 0.5, method="lower")
-        # The tolerance covers months of unequal length, clock changes and a sensor's jitter.
-        if np.mean(abs(intervals - usual) <= 0.15 * usual) < 2 / 3:
-            return np.zeros(len(intervals), bool)
+    usual = np.quantile(intervals, 0.5, method="lower")
+    counts_steps = numbered and usual == 1 and (intervals % 1 == 0).all()
+    # The tolerance covers months of unequal length, clock changes and a sensor's jitter.
+    if not counts_steps and np.mean(abs(intervals - usual) <= 0.15 * usual) < 2 / 3:
+        return np.zeros(len(intervals), bool)
     return intervals > 1.5 * usual

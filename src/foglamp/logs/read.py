@@ -175,12 +175,14 @@ def _spare(table: Table, taken: set[int], actions: tuple[Label, ...]) -> dict[st
         with suppress(LogsError):
             if values.action_indices(table.preview(name), actions) is not None:
                 likely.append(name)
-    # One pass reads them all. If it fails, one unreadable column must not cost the others.
-    for batch in (likely, *([name] for name in likely)) if likely else ():
-        with suppress(LogsError):
-            for name, cells in zip(batch, table.read(batch), strict=True):
-                indices = values.action_indices(cells, actions)
-                spare[name] = reason if indices is None else indices
-            if batch is likely:
-                break
+    try:
+        columns = dict(zip(likely, table.read(likely), strict=True)) if likely else {}
+    except LogsError:  # One unreadable column must not cost the others.
+        columns = {}
+        for name in likely:
+            with suppress(LogsError):
+                (columns[name],) = table.read([name])
+    for name, cells in columns.items():
+        if (indices := values.action_indices(cells, actions)) is not None:
+            spare[name] = indices
     return spare

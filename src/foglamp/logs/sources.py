@@ -3,7 +3,7 @@
 import glob
 import os
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -67,9 +67,6 @@ class Files(Table):
         self._files = files
         self._starts = np.zeros(1, int)
 
-    def position(self, name: str) -> int:
-        return self._files[0].position(name)
-
     def read(self, names: Sequence[str]) -> list[Cells]:
         parts = [file.read(names) for file in self._files]
         self._starts = np.cumsum([0, *(len(part[0]) for part in parts)])
@@ -132,13 +129,15 @@ class Frame(Table):
 
     def _cells(self, name: str, rows: int | None = None) -> Cells:
         column = self._frame[self._keys[self.position(name)]]
-        try:
+        # Each library has its own errors for cells that NumPy cannot hold.
+        with suppress(Exception):
             column = column if rows is None else getattr(column, "iloc", column)[:rows]
+            if hasattr(getattr(column, "type", None), "index_type"):
+                # Arrow turns a dictionary column's nulls into labels on the way to NumPy.
+                column = column.cast(column.type.value_type)
             array = np.asanyarray(column)
             if array.ndim == 1:
                 return as_cells(array)
-        except (TypeError, ValueError, LookupError, NotImplementedError):
-            pass
         raise LogsError(
             f"{self.source}, column {name!r} is not a flat list of cells. "
             "Give it one number or label a row."

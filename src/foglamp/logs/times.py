@@ -9,7 +9,7 @@ import numpy as np
 
 from foglamp.arrays import Values
 from foglamp.logs.cells import MISSING, Field, Text, as_text
-from foglamp.logs.labels import label_key
+from foglamp.logs.labels import NUMBER, label_key
 from foglamp.logs.values import check_numbers, parse_numbers
 
 _ADVICE = "A time is a number, or a date such as 2026-03-04 or 2026-03-04 15:30."
@@ -17,8 +17,10 @@ _CLOCK = re.compile(
     r"(?P<date>.+?)[ t,]+(?P<hour>\d{1,2})(?P<rest>:\d\d(:\d\d([.,]\d+)?)?)"
     r" ?(?P<half>[ap]m)? ?(?P<zone>z|utc|gmt|[+-]\d\d(:?\d\d)?)?"
 )
-_DATES = ("%Y %m %d", "%Y %m", "%d %b %Y", "%d %B %Y", "%b %d %Y", "%B %d %Y", "%d %b %y")
-_DATES += ("%d%b%Y", "%b %Y", "%B %Y", "%Y %b %d")
+_DATES = (
+    *("%Y %m %d", "%Y %m", "%Y %b %d", "%d%b%Y", "%d %b %y"),
+    *("%d %b %Y", "%d %B %Y", "%b %d %Y", "%B %d %Y", "%b %Y", "%B %Y"),
+)
 _DAY_AND_MONTH = re.compile(r"\d\d?([/.-])\d\d?\1(\d\d|\d{4})\b")
 
 
@@ -28,10 +30,8 @@ def times(field: Field, *, day_first: bool | None) -> Values:
     if not isinstance(cells, Text) and cells.dtype.kind in "mM":
         _require(field, np.isnat(cells))
         return cells
-    text = cells if isinstance(cells, Text) else None
-    # The first cell decides, and any cell of the other kind is then refused.
-    if text is not None and _starts_with_date(text):
-        return _dates(field, text, day_first)
+    if isinstance(cells, Text) and _holds_dates(cells):
+        return _dates(field, cells, day_first)
     numbers, words = parse_numbers(cells)
     check_numbers(field, numbers, words, _ADVICE)
     _require(field, np.isnan(numbers))
@@ -44,13 +44,13 @@ def times(field: Field, *, day_first: bool | None) -> Values:
 
 
 def _require(field: Field, empty: Values) -> None:
-    field.refuse(empty, "is no time", "Fill it in, since it puts the steps in order.")
+    field.require(empty, "time", "Fill it in, since it puts the steps in order.")
 
 
-def _starts_with_date(text: Text) -> bool:
-    first = text.spellings[text.codes[0]]
-    is_word = parse_numbers(Text.of([first]))[1][0]
-    return bool(is_word and (_moment(first, True) or _moment(first, False)))
+def _holds_dates(text: Text) -> bool:
+    """A few cells decide. Any cell of the other kind is then refused, whichever kind it is."""
+    words = (cell.strip() for cell in text.spellings[:10] if not NUMBER.fullmatch(cell.strip()))
+    return any(_moment(word, True) or _moment(word, False) for word in words)
 
 
 def _dates(field: Field, text: Text, day_first: bool | None) -> Values:

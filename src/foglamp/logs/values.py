@@ -6,7 +6,7 @@ import numpy as np
 
 from foglamp.arrays import Bools, Floats, Ints
 from foglamp.errors import listing
-from foglamp.logs.cells import MISSING, Cells, Field, Text, as_text
+from foglamp.logs.cells import MISSING, Cells, Field, Text, as_text, cell_key, stray_row_advice
 from foglamp.logs.episodes import Column
 from foglamp.logs.labels import NUMBER, Label, label_key, tidy
 from foglamp.logs.notation import ADVICE, PUNCTUATED
@@ -15,9 +15,9 @@ MOST_ACTIONS = 64
 MOST_CATEGORIES = 200
 
 # These stand for an empty cell among numbers, but among words they are labels.
-_MISSING_NUMBER = MISSING | {"none", "missing", "-", "--", "–", "—", ".", "?"}
+_MISSING_NUMBER = MISSING | {"none", "missing", "n.a", "-", "--", "–", "—", ".", "?"}
 _INFINITY = re.compile(r"[+-]?(inf|infinity|∞)")
-_QUANTITY = re.compile(rf"[$€£¥<>]? ?{PUNCTUATED.pattern}(%|[$€£¥]| [^\W\d]+)?")
+_QUANTITY = re.compile(rf"[$€£¥<>]? ?{PUNCTUATED.pattern}(%|[$€£¥]| ?[^\W\d]+)?")
 _BOOLEANS = {"false": False, "true": True}
 _TRUE = {"1", "true", "t", "yes", "y", "x", "on"}
 _FALSE = {"0", "false", "f", "no", "n", "off"}
@@ -44,19 +44,18 @@ def parse_numbers(cells: Cells) -> tuple[Floats, Bools]:
 
 def check_numbers(field: Field, numbers: Floats, words: Bools, advice: str) -> None:
     if words.any():
-        row = int(words.argmax())
-        if PUNCTUATED.fullmatch(field.show(row)[1:-1].replace("\\xa0", " ")):
+        text = as_text(field.cells)
+        if PUNCTUATED.fullmatch(text.spellings[text.codes[words.argmax()]].strip()):
             field.refuse(words, "has a thousands separator or an unexpected decimal mark", ADVICE)
-        if row == 0 and words.sum() == 1:
-            advice = f"If this is a row of units, delete it. {advice}"
         field.refuse(words, "is not a number", advice)
     field.refuse(np.isinf(numbers), "is infinite", "Give it a finite value.")
 
 
 def required_numbers(field: Field, role: str) -> Floats:
     numbers, words = parse_numbers(field.cells)
-    check_numbers(field, numbers, words, f"A {role} is a plain number in every row.")
-    field.refuse(np.isnan(numbers), f"is no {role}", "Fill it in, or remove its whole episode.")
+    advice = f"A {role} is a plain number in every row.{stray_row_advice(words)}"
+    check_numbers(field, numbers, words, advice)
+    field.require(np.isnan(numbers), role, "Fill it in, or remove its whole episode.")
     return numbers
 
 
@@ -81,7 +80,9 @@ def _plausible(field: Field, column: Column) -> Column:
     """Refuse text that only looks like categories."""
     labels = [str(label) for label in column.labels or ()]
     override = f"If these are categories, pass categorical=[{field.name!r}]."
-    if len(labels) > 12 and all(_QUANTITY.fullmatch(label) for label in labels):
+    # A few labels such as "10 mg" are levels, but many are measurements.
+    numeric = _QUANTITY if len(labels) > 12 else PUNCTUATED
+    if all(map(numeric.fullmatch, labels)):
         raise field.error(
             f"it holds numbers with units or separators, such as {labels[-1]!r}. "
             f"Save plain numbers such as 1234.5. {override}"
@@ -108,10 +109,10 @@ def _categories(cells: Cells) -> Column:
     """Sorted labels, each in its commonest spelling, and typed alike."""
     text = as_text(cells)
     counts = np.bincount(text.codes, minlength=len(text.spellings))
-    keys = [label_key(spelling) for spelling in text.spellings]
+    keys = [cell_key(spelling) for spelling in text.spellings]
     uses: dict[str, dict[str, int]] = {}
     for key, spelling, count in zip(keys, map(tidy, text.spellings), counts.tolist(), strict=True):
-        if key not in MISSING:
+        if key:
             spellings = uses.setdefault(key, {})
             spellings[spelling] = spellings.get(spelling, 0) + count
 
@@ -131,7 +132,7 @@ def actions(field: Field) -> tuple[tuple[Label, ...], Ints]:
     """The labels, and each row's index into them."""
     column = _categories(field.cells)
     labels = column.labels or ()
-    field.refuse(column.missing, "is no action", 'If nothing was done, name that, as in "none".')
+    field.require(column.missing, "action", 'If nothing was done, name that, as in "none".')
     infinite = np.array([bool(_INFINITY.fullmatch(label_key(label))) for label in labels])
     field.refuse(infinite[column.data], "is infinite", "Name the action that was taken.")
     scattered = isinstance(labels[0], float) and len(labels) > max(12, len(column.data) / 2)
@@ -154,7 +155,7 @@ def action_indices(cells: Cells, labels: tuple[Label, ...]) -> Ints | None:
     index = {label_key(label): at for at, label in enumerate(labels)}
     found = []
     for spelling in text.spellings:
-        if (at := index.get(label_key(spelling))) is None:
+        if (at := index.get(cell_key(spelling))) is None:
             return None
         found.append(at)
     return text.spread(found)
