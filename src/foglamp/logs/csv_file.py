@@ -52,6 +52,8 @@ class CsvFile(Table):
         shown = marks_shown(row[at] for row in self._head for at in measured)
         usual = None if self._delimiter == ";" or shown else "."
         self._mark = options.decimal or (shown.pop() if len(shown) == 1 else usual)
+        # Both parsers would take 18_25 for 1825, and 1.234 for a fraction whatever the mark.
+        self._suspect_signs = "_" if self._mark == "." else "_."
 
     def read(self, names: Sequence[str]) -> list[Cells]:
         columns = None
@@ -149,7 +151,16 @@ class CsvFile(Table):
                 )
             for column, at in zip(columns, positions, strict=True):
                 column.append(row[at])
-        return [Text.of(column) for column in columns]
+        return [self._packed(name, columns.pop(0)) for name in names]
+
+    def _packed(self, name: str, cells: list[str]) -> Cells:
+        """Plain numbers skip the spelling-by-spelling look that text gets."""
+        joined = "".join(cells)
+        if name != self._identifier and not any(sign in joined for sign in self._suspect_signs):
+            digits = (cell.replace(",", ".") for cell in cells) if self._mark == "," else cells
+            with suppress(ValueError):
+                return np.array([np.nan if cell in ("", "NA") else float(cell) for cell in digits])
+        return Text.of(cells)
 
     def _read_quickly(self, names: Sequence[str]) -> list[Cells] | None:
         """The first rows only suggest which columns to try as numbers. Every cell is checked."""
@@ -171,8 +182,7 @@ class CsvFile(Table):
             # Only where a number keeps the whole identifier: not 007, 1.10 or twenty digits.
             plain = f"regexp_full_match({cell}, '0|[1-9][0-9]{{0,14}}')"
         else:
-            plain = f"NOT contains({cell}, '_')"
-            plain += "" if self._mark == "." else f" AND NOT contains({cell}, '.')"
+            plain = " AND ".join(f"NOT contains({cell}, '{sign}')" for sign in self._suspect_signs)
         digits = f"replace({cell}, ',', '.')" if self._mark == "," else cell
         empty = f"lower(trim({cell})) IN ({', '.join(map(literal, sorted(MISSING)))})"
         return (
@@ -202,11 +212,9 @@ class CsvFile(Table):
                 compression = '{"gzip" if self._zipped else "none"}', buffer_size = 4194304)
             WHERE CASE {" ".join(is_data)} END
         """)
-        columns = {
-            name: fetch(self._database, f"v{at}", "body") for at, name in enumerate(expressions)
-        }
+        columns = fetch(self._database, range(len(selected)), "body")
         self._database.execute("DROP TABLE body")
-        return columns
+        return dict(zip(expressions, columns, strict=True))
 
     def _plain(self, name: str, cells: Cells) -> Cells:
         if not isinstance(cells, Text) or name == self._identifier:

@@ -3,11 +3,13 @@
 import glob
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from functools import cached_property
 from pathlib import Path
 
 import duckdb
 import numpy as np
 
+from foglamp.arrays import Values
 from foglamp.errors import LogsError
 from foglamp.logs.cells import Cells, Table, Text, as_cells
 
@@ -40,26 +42,41 @@ def path_literal(path: Path) -> str:
     return literal(glob.escape(str(path.absolute())))
 
 
-def fetch(database: Database, column: str, rows: str) -> Cells:
-    """The cells of the SQL expression `column` over the relation `rows`, in their stored order."""
-    kind = database.sql(f"SELECT {column} FROM {rows}").types[0].id
-    if kind == "date" or kind.startswith("timestamp"):
-        column = f"make_timestamp(epoch_us({column}))"
-    elif kind not in _NUMPY_TYPES:
-        return _fetch_text(database, f"coalesce({column}::VARCHAR, '')", rows)
-    return as_cells(np.asanyarray(_fetch_array(database, column, rows)))
+def fetch(database: Database, positions: Sequence[int], rows: str) -> list[Cells]:
+    """Columns of the relation `rows`, with their cells in stored order."""
+    kinds = [kind.id for kind in database.sql(f"FROM {rows}").types]
+    direct = {}
+    for at in positions:
+        if kinds[at] == "date" or kinds[at].startswith("timestamp"):
+            direct[at] = f"make_timestamp(epoch_us(#{at + 1}))"
+        elif kinds[at] in _NUMPY_TYPES:
+            direct[at] = f"#{at + 1}"
+    arrays = dict(zip(direct, _fetch_arrays(database, list(direct.values()), rows), strict=True))
+    return [
+        as_cells(arrays[at])
+        if at in arrays
+        else _fetch_text(database, f"coalesce(#{at + 1}::VARCHAR, '')", rows)
+        for at in positions
+    ]
 
 
-def _fetch_array(database: Database, column: str, rows: str) -> object:
-    return database.sql(f"SELECT {column} AS cell FROM {rows}").fetchnumpy()["cell"]
+def _fetch_arrays(database: Database, columns: Sequence[str], rows: str) -> list[Values]:
+    # A query holds a second copy of its result, and one query a column is slow on a wide file.
+    batch = 1 + len(columns) // 16
+    arrays: list[Values] = []
+    for start in range(0, len(columns), batch):
+        named = (f"{sql} AS fetched{at}" for at, sql in enumerate(columns[start : start + batch]))
+        fetched = database.sql(f"SELECT {', '.join(named)} FROM {rows}").fetchnumpy()
+        arrays += map(np.asanyarray, fetched.values())
+    return arrays
 
 
 def _fetch_text(database: Database, column: str, rows: str) -> Text:
     # An enum spares making a Python string for every row.
     database.execute(f"CREATE OR REPLACE TYPE spelling AS ENUM (SELECT {column} FROM {rows})")
-    codes = _fetch_array(database, f"enum_code({column}::spelling)::INTEGER", rows)
-    spellings = _fetch_array(database, "unnest(enum_range(NULL::spelling))", "range(1)")
-    return Text(np.asarray(codes), np.asarray(spellings).tolist())
+    (codes,) = _fetch_arrays(database, [f"enum_code({column}::spelling)::INTEGER"], rows)
+    (spellings,) = _fetch_arrays(database, ["unnest(enum_range(NULL::spelling))"], "range(1)")
+    return Text(codes, spellings.tolist())
 
 
 class ParquetFile(Table):
@@ -71,17 +88,21 @@ class ParquetFile(Table):
             self.names = database.sql(f"FROM {self._rows}").columns
 
     def read(self, names: Sequence[str]) -> list[Cells]:
-        return [self._fetch(name, self._rows) for name in names]
+        with self._reading():
+            return fetch(self._database, [self.position(name) for name in names], self._rows)
 
     def preview(self, name: str) -> Cells:
-        return self._fetch(name, f"(FROM {self._rows} LIMIT 20)")
+        at = self.position(name)
+        return Text.of([row[at] or "" for row in self._head])
 
     def place(self, row: int) -> str:
         return f"{self.source}, row {row + 1}"
 
-    def _fetch(self, name: str, rows: str) -> Cells:
+    @cached_property
+    def _head(self) -> list[tuple[str | None, ...]]:
+        query = f"SELECT try_cast(COLUMNS(*) AS VARCHAR) FROM {self._rows} LIMIT 20"
         with self._reading():
-            return fetch(self._database, f"#{self.position(name) + 1}", rows)
+            return self._database.sql(query).fetchall()
 
     @contextmanager
     def _reading(self) -> Iterator[None]:

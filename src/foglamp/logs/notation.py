@@ -39,6 +39,8 @@ def with_shown_mark(field: Field, text: Text, file_mark: str | None) -> Text:
 
     Thousands marks are never inferred, since a wrong guess is off by a factor of 1,000.
     """
+    if file_mark == "." and not any("," in cell for cell in text.spellings):
+        return text
     cells = [cell.strip() for cell in text.spellings]
     marked = [cell for cell in cells if _DECIMAL.fullmatch(cell)]
     used = {"," if "," in cell else "." for cell in marked}

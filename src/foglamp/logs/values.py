@@ -1,6 +1,7 @@
 """What a column's cells mean, given its role. Every source is typed and checked here."""
 
 import re
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -130,23 +131,31 @@ def _categories(cells: Cells) -> Column:
 
 def actions(field: Field) -> tuple[tuple[Label, ...], Ints]:
     """The labels, and each row's index into them."""
+    if not isinstance(field.cells, Text) and field.cells.dtype.kind in "iuf":
+        # A million different numbers are refused before a label is made for each.
+        _check_few(field, np.unique(field.cells[np.isfinite(field.cells)]).tolist())
     column = _categories(field.cells)
     labels = column.labels or ()
     field.require(column.missing, "action", 'If nothing was done, name that, as in "none".')
     infinite = np.array([bool(_INFINITY.fullmatch(label_key(label))) for label in labels])
     field.refuse(infinite[column.data], "is infinite", "Name the action that was taken.")
-    scattered = isinstance(labels[0], float) and len(labels) > max(12, len(column.data) / 2)
-    if scattered or len(labels) > MOST_ACTIONS:
+    _check_few(field, labels)
+    return labels, column.data
+
+
+def _check_few(field: Field, labels: Sequence[Label]) -> None:
+    rows = len(field.cells)
+    fractions = any(isinstance(label, float) and not label.is_integer() for label in labels)
+    if len(labels) > MOST_ACTIONS or (fractions and len(labels) > max(12, rows / 2)):
         advice = (
-            "It looks continuous, and only categories are supported: round it to a few levels."
-            if not isinstance(labels[0], str)
-            else "Group them into fewer."
+            "Group them into fewer."
+            if isinstance(labels[0], str)
+            else "It looks continuous, and only categories are supported: round it to a few levels."
         )
         raise field.error(
-            f"it has {len(labels):,} different actions in {len(column.data):,} rows "
-            f"({listing(labels, most=3)}). {advice} The limit is {MOST_ACTIONS}."
+            f"it has {len(labels):,} different actions in {rows:,} rows, such as "
+            f"{listing(labels[:3])}. {advice} The limit is {MOST_ACTIONS}."
         )
-    return labels, column.data
 
 
 def action_indices(cells: Cells, labels: tuple[Label, ...]) -> Ints | None:
