@@ -1,5 +1,6 @@
 """Logged episodes, as arrays."""
 
+import hashlib
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -74,7 +75,7 @@ class Logs:
     def episodes(self) -> int:
         return int(self.episode[-1]) + 1
 
-    @property
+    @cached_property
     def horizon(self) -> int:
         """The length of the longest episode."""
         return int(self.step.max()) + 1
@@ -104,9 +105,26 @@ class Logs:
             spare={name: c if isinstance(c, str) else c[rows] for name, c in self.spare.items()},
         )
 
+    def in_blocks(self) -> "Logs":
+        """A continuing record cut into contiguous blocks, which then serve as its episodes."""
+        if not self.continuing or self.episodes > 1:
+            return self
+        return replace(self, step=self.step % int(2 * np.sqrt(len(self))))
+
+    def digest(self) -> str:
+        """A hash of the data, whatever the file's format or order."""
+        arrays = [self.action, self.outcomes, self.step, self.terminated, self.weight]
+        hasher = hashlib.sha256()
+        for array in [*arrays, *(column.data for column in self.columns.values())]:
+            hasher.update(np.ascontiguousarray(array, float))
+        return hasher.hexdigest()
+
     def __repr__(self) -> str:
-        text = f"{self.source}: {len(self):,} rows, {self.episodes:,} episodes"
-        text += f" of up to {self.horizon} steps" if self.horizon > 1 else " of one step"
+        text = f"{self.source}: {len(self):,} rows"
+        if self.continuing:
+            text += " in one continuing record"
+        elif self.horizon > 1:
+            text += f" in {self.episodes:,} episodes of up to {self.horizon} steps"
         if self.missing:
             counts = ", ".join(f"{name} {count:,}" for name, count in self.missing.items())
             text += f"; missing cells: {counts}"

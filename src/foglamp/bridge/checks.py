@@ -1,0 +1,78 @@
+"""Roles that cannot be right, and the assumptions that no data can check."""
+
+import numpy as np
+
+from foglamp.arrays import Floats, Ints
+from foglamp.bridge.instruments import observed_columns
+from foglamp.errors import LogsError, listing
+from foglamp.kernels.encoding import encode, fit_encoding
+from foglamp.kernels.ridge import ridge
+from foglamp.logs.episodes import Column, Logs
+from foglamp.logs.roles import Roles
+
+_SAMPLE_ROWS = 5000
+_FEW_VALUES = 12
+_UNEXPLAINED = 1e-4
+
+
+def refuse_stale_proxies(logs: Logs) -> None:
+    """A proxy that is a function of what was already known looks perfectly strong, and would give
+    the confounded answer with a narrow interval."""
+    roles = logs.roles
+    sources = [("the covariates determine", 0, roles.covariates)]
+    sources += [("the instruments determine", 0, roles.instruments)]
+    sources += [("the past determines", 1, (*roles.outcomes, *roles.observed, roles.action))]
+    columns = observed_columns(logs) | {roles.action: Column(logs.action, logs.actions)}
+    for source, lag, names in sources if roles.proxies else ():
+        rows = np.flatnonzero(logs.step >= lag)
+        rows = rows[:: len(rows) // _SAMPLE_ROWS + 1]
+        if not names or not len(rows):
+            continue
+        known = np.c_[np.ones(len(rows)), _spelled_out(columns, names, rows - lag)]
+        if len(rows) < 20 + 3 * known.shape[1]:
+            continue
+        inverse = ridge(known.T @ known, known.T)
+        for name in roles.proxies:
+            proxy = encode(
+                (fit_encoding(name, columns[name][rows], tame=False),),
+                {name: columns[name][rows]},
+                len(rows),
+            )
+            left = (proxy - known @ (inverse @ proxy)).var(axis=0).sum()
+            if left < _UNEXPLAINED * proxy.var(axis=0).sum():
+                raise LogsError(
+                    f"{logs.source}: {name!r} is named as a proxy, but {source} it, so it corrects"
+                    " nothing. A proxy must be a fresh, noisy measure of the hidden state. Name"
+                    f" {name!r} as a covariate instead."
+                )
+
+
+def _spelled_out(columns: dict[str, Column], names: tuple[str, ...], rows: Ints) -> Floats:
+    """Linear terms, with an indicator for each value of a column that has few."""
+    sample = {}
+    for name in names:
+        sample[name] = column = columns[name][rows]
+        values, codes = np.unique(column.data, return_inverse=True)
+        if column.labels is None and 2 < len(values) <= _FEW_VALUES:
+            sample[name] = Column(codes, tuple(range(len(values))))
+    encodings = tuple(fit_encoding(name, sample[name], tame=False) for name in names)
+    return encode(encodings, sample, len(rows))
+
+
+def assumptions(roles: Roles, *, cut_short: bool) -> tuple[str, ...]:
+    if roles.proxies:
+        stated = [
+            f"Given the hidden state and the covariates, the proxies ({listing(roles.proxies)})"
+            " are independent of the same row's action, the instruments and the past.",
+            "Given those and the action, the instruments and the past say nothing more about what"
+            " follows: whatever else carries over is a covariate.",
+            "The proxies and instruments can tell apart every hidden state that matters.",
+        ]
+    else:
+        stated = [
+            "No proxies were named, so nothing is corrected for hidden confounding: the covariates"
+            " hold all that swayed each action, and all that carries over between steps."
+        ]
+    if cut_short:
+        stated.append("Episodes were cut short for reasons that the logs record, or by chance.")
+    return tuple(stated)

@@ -1,0 +1,130 @@
+"""The design matrix: each row's φ(W), and the few instruments that stage 1 made for it."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from foglamp.arrays import Floats, Ints
+from foglamp.bridge.instruments import RowFeatures, episode_chunks, fit_row_features
+from foglamp.bridge.stage_one import FOLDS, fit_stage_one
+from foglamp.kernels.features import Kernel, product
+from foglamp.kernels.ridge import whitener
+from foglamp.logs.episodes import Logs
+
+import os
+
+_STRENGTH_PER_PRODUCT = float(os.environ.get("SP", 200))
+"""Each product needs a first stage of its own, so it takes strong instruments to afford one."""
+_SAMPLE_ROWS = 150_000
+"""Stage 1 learns from no more. Any function of X is a valid instrument, so this costs no bias."""
+_MOST_PRODUCTS = 8
+
+
+@dataclass(frozen=True, kw_only=True)
+class Layout:
+    """The design's columns, in order: controls, noise, state, products, instruments.
+
+    The controls are a constant and the covariates' features. Noise and state are directions in
+    the proxies' features. Products of covariates and state let the state's effect vary.
+    """
+
+    controls: int
+    linear: int
+    """How many of the controls, after the constant, are linear in the covariates."""
+    noise: int
+    rank: int
+    products: int
+    instruments: int
+    penalty: Floats
+    """The ridge on each of the controls and noise."""
+    regularized: bool
+    correlation: Floats
+    """How clearly the hidden state shows in each column of state and products."""
+    strength: float
+    """The squared t statistic of the best first stage."""
+
+    @property
+    def exogenous(self) -> int:
+        """The number of columns that are their own instruments."""
+        return self.controls + self.noise
+
+    @property
+    def state(self) -> slice:
+        return slice(self.exogenous, self.exogenous + self.rank)
+
+    @property
+    def observed(self) -> int:
+        """The width of φ(W)."""
+        return self.exogenous + self.rank + self.products
+
+    @property
+    def width(self) -> int:
+        return self.observed + self.instruments
+
+
+def build_design(
+    logs: Logs, position: Ints, *, kernel: Kernel, regularize: bool, rng: np.random.Generator
+) -> tuple[Floats, Layout]:
+    """Row n of the logs becomes row `position[n]` of the design."""
+    features = fit_row_features(logs, kernel, rng)
+    shuffled = rng.permutation(logs.episodes)
+    fold, sampled = shuffled % FOLDS, shuffled <= logs.episodes * _SAMPLE_ROWS / len(logs)
+    sample = logs if sampled.all() else logs.select(sampled)
+    stage = fit_stage_one(sample, features, fold[sampled], regularize=regularize)
+
+    strength = stage.strength * len(logs) / len(sample) / len(logs.actions)
+    affordable = strength // _STRENGTH_PER_PRODUCT * (kernel == "gaussian")
+    centre, modifiers = _leading_covariates(logs, features, rng)
+    paired = np.flatnonzero(np.arange(modifiers.shape[1])[:, None] < affordable)
+    layout = Layout(
+        controls=1 + features.covariates.width,
+        linear=features.covariates.linear_width,
+        noise=stage.noise.shape[1],
+        rank=stage.state.shape[1],
+        products=len(paired),
+        instruments=stage.predictors.shape[2] + len(paired),
+        penalty=_penalty(features, stage.noise.shape[1]) * regularize,
+        regularized=regularize,
+        correlation=np.append(
+            stage.correlation, np.tile(stage.correlation, _MOST_PRODUCTS)[paired]
+        ),
+        strength=float(stage.strength.max(initial=0)),
+    )
+
+    design = np.empty((len(logs), layout.width))
+    directions = np.hstack([stage.noise, stage.state])
+    every_fold = np.hstack(list(stage.predictors))
+    for rows in episode_chunks(logs):
+        controls, proxies, blocks = features(logs, rows)
+        turned, count = proxies @ directions, len(controls)
+        predicted = np.hstack([controls, *blocks]) @ every_fold
+        predicted = predicted.reshape(count, FOLDS, stage.predictors.shape[2])
+        instruments = predicted[np.arange(count), fold[logs.episode[rows]]]
+        leading = np.tanh((controls - centre) @ modifiers)
+        design[position[rows]] = np.hstack(
+            [
+                controls,
+                turned,
+                product(leading, turned[:, layout.noise :])[:, paired],
+                instruments,
+                product(leading, instruments)[:, paired],
+            ]
+        )
+    return design, layout
+
+
+def _leading_covariates(
+    logs: Logs, features: RowFeatures, rng: np.random.Generator
+) -> tuple[Floats, Floats]:
+    """The controls' mean, and their first principal directions."""
+    rows = rng.permutation(len(logs))[:5000]
+    columns = {name: logs.columns[name][rows] for name in logs.roles.covariates}
+    controls = np.hstack([np.ones((len(rows), 1)), features.covariates(columns, len(rows))])
+    centred = controls - controls.mean(axis=0)
+    directions = whitener(centred.T @ centred / len(rows), floor=1e-3)
+    return controls.mean(axis=0), directions[:, :_MOST_PRODUCTS]
+
+
+def _penalty(features: RowFeatures, noise: int) -> Floats:
+    linear, width = features.covariates.linear_width, features.covariates.width
+    return np.repeat([1e-6, 0.1, 0.3, 0.5], [1, linear, width - linear, noise])

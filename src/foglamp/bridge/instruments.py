@@ -1,0 +1,101 @@
+"""Each row's features: of its covariates, of its proxies, and ψ of its instruments and past."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from foglamp.arrays import Floats, Ints
+from foglamp.kernels.features import Features, Kernel, fit_features, product
+from foglamp.kernels.moments import CHUNK
+from foglamp.logs.episodes import Column, Logs
+
+_LEADING = 8
+"""How many of a group's features carry over to later steps, or are crossed with the action."""
+_MOST_CROSSED_ACTIONS = 8
+
+
+@dataclass(frozen=True, kw_only=True)
+class RowFeatures:
+    covariates: Features
+    proxies: Features
+    instruments: Features
+    outcomes: Features
+
+    def __call__(self, logs: Logs, rows: slice) -> tuple[Floats, Floats, list[Floats]]:
+        """A constant with the covariates' features, the proxies' features, and ψ in blocks.
+
+        Each block of ψ gets a penalty of its own, so that useless ones drop out.
+        """
+        step = logs.step[rows]
+        columns = {name: column[rows] for name, column in observed_columns(logs).items()}
+        covariates = self.covariates(columns, len(step))
+        proxies, instruments, outcomes = (
+            features(columns, len(step), covariates)
+            for features in (self.proxies, self.instruments, self.outcomes)
+        )
+        blocks = np.hsplit(instruments, [self.instruments.linear_width])
+        action = np.eye(len(logs.actions))[logs.action[rows]]
+        blocks += [product(action, block[:, :_LEADING]) for block in blocks]
+        if logs.horizon > 1:
+            first = (step == 0)[:, None]
+            signs = proxies[:, : self.proxies.linear_width]
+            results = outcomes[:, : self.outcomes.linear_width]
+            crossed = action if action.shape[1] <= _MOST_CROSSED_ACTIONS else np.ones_like(first)
+            last_step = [
+                np.hstack([action, signs]),
+                np.hstack([covariates[:, :_LEADING], blocks[0][:, :_LEADING]]),
+                product(crossed, outcomes),
+                product(crossed, proxies[:, :_LEADING]),
+            ]
+            summary = np.hstack([action, signs[:, :_LEADING], product(crossed, results)])
+            blocks += [
+                # An instrument measured once says most about the first step.
+                first * instruments,
+                step[:, None] == np.arange(2),
+                *(_lagged(block, step, 1) for block in last_step),
+                _lagged(summary, step, 2),
+                _lagged(summary, step, 3) + _lagged(summary, step, 4),
+            ]
+        controls = np.hstack([np.ones((len(step), 1)), covariates])
+        return controls, proxies, [block for block in blocks if block.shape[1]]
+
+
+def fit_row_features(logs: Logs, kernel: Kernel, rng: np.random.Generator) -> RowFeatures:
+    columns, roles = observed_columns(logs), logs.roles
+    affordable = int(np.sqrt(len(logs) / len(logs.actions)))
+
+    def fit(
+        names: tuple[str, ...], per_column: int, most: int, given: Features | None = None
+    ) -> Features:
+        landmarks = min(affordable, 4 + per_column * len(names), most)
+        return fit_features(
+            columns, names, kernel=kernel, landmarks=landmarks, rng=rng, given=given
+        )
+
+    covariates = fit(roles.covariates, 16, 80)
+    return RowFeatures(
+        covariates=covariates,
+        proxies=fit(roles.proxies, 4, 32, covariates),
+        instruments=fit(roles.instruments, 2, 24, covariates),
+        outcomes=fit(roles.outcomes, 3, 16),
+    )
+
+
+def observed_columns(logs: Logs) -> dict[str, Column]:
+    outcomes = zip(logs.roles.outcomes, logs.outcomes.T, strict=True)
+    return {**logs.columns, **{name: Column(values) for name, values in outcomes}}
+
+
+def episode_chunks(logs: Logs) -> Iterator[slice]:
+    """Runs of whole episodes, each about a chunk long."""
+    starts = np.append(np.flatnonzero(logs.step == 0), len(logs))
+    cuts = np.unique(starts[starts.searchsorted([*range(0, len(logs), CHUNK), len(logs)])])
+    return map(slice, cuts[:-1], cuts[1:])
+
+
+def _lagged(features: Floats, step: Ints, lag: int) -> Floats:
+    """Each row gets the features from `lag` steps earlier in its episode, or zeros."""
+    shifted = np.zeros_like(features)
+    np.multiply(features[:-lag], (step[lag:] >= lag)[:, None], out=shifted[lag:])
+    return shifted

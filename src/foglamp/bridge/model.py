@@ -1,0 +1,161 @@
+"""The bridge model: fitted once, then asked about any policy."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import reduce
+from operator import add
+from typing import Literal, TypedDict, Unpack, get_args
+
+import numpy as np
+
+from foglamp.bridge.checks import assumptions, refuse_stale_proxies
+from foglamp.bridge.design import build_design
+from foglamp.bridge.follow_up import follow_up_weights
+from foglamp.bridge.history import measure_history
+from foglamp.bridge.logged import measure_logged
+from foglamp.bridge.periods import Fit, arrange, fit_periods, separable_steps
+from foglamp.bridge.stationarity import changes_with_time
+from foglamp.bridge.value import measure
+from foglamp.errors import FoglampError, PolicyError, listing
+from foglamp.kernels.features import Kernel
+from foglamp.logs.episodes import Logs
+from foglamp.policies.learned import Policy
+from foglamp.policies.moves import column_controller, rule_controller
+from foglamp.policies.playing import AnyPolicy
+from foglamp.policies.rules import FromColumn, FromHistory, Logged
+from foglamp.results.estimate import Estimate, check_level, report
+from foglamp.results.ledger import Ledger, Totals, open_ledger
+from foglamp.results.measurement import Measurement
+
+Bridges = Literal["auto", "shared", "per-step"]
+
+_LEAST_STRENGTH = 9.0
+
+
+@dataclass(frozen=True, kw_only=True, repr=False, eq=False)
+class BridgeModel:
+    """What `fit` returns."""
+
+    fit: Fit
+    kernel: Kernel
+    seed: int
+
+    @property
+    def logs(self) -> Logs:
+        return self.fit.logs
+
+    @property
+    def bridges(self) -> Bridges:
+        return "shared" if len(self.fit.periods) == 1 else "per-step"
+
+    def evaluate(
+        self, policy: AnyPolicy, *, level: float = 0.95, **totals: Unpack[Totals]
+    ) -> Estimate:
+        """The policy's expected reward and costs over an episode."""
+        check_level(level)
+        ledger = open_ledger(self.logs, **totals)
+        return self.report(self.measure(policy, ledger), ledger, level, policy)
+
+    def compare(
+        self, first: AnyPolicy, second: AnyPolicy, *, level: float = 0.95, **totals: Unpack[Totals]
+    ) -> Estimate:
+        """First minus second. Errors that the two share cancel."""
+        check_level(level)
+        ledger = open_ledger(self.logs, **totals)
+        difference = self.measure(first, ledger) - self.measure(second, ledger)
+        return self.report(difference, ledger, level, first, second)
+
+    # Weights from too few rows can grow without bound over a long horizon; `report` says so.
+    @np.errstate(over="ignore", invalid="ignore")
+    def measure(self, policy: AnyPolicy, ledger: Ledger) -> Measurement:
+        fit, logs = self.fit, self.logs
+        if isinstance(policy, Logged):
+            return measure_logged(fit, ledger)
+        if isinstance(policy, FromHistory):
+            return measure_history(fit, policy, ledger, np.random.default_rng(self.seed))
+        if isinstance(policy, FromColumn):
+            return measure(fit, column_controller(policy.name, logs), ledger)
+        if isinstance(policy, Policy):
+            if ledger.horizon > policy.horizon:
+                raise PolicyError(
+                    f"The policy was learned for {policy.horizon} steps, not {ledger.horizon}."
+                    f" Give horizon={policy.horizon}."
+                )
+            plans = enumerate(policy.mixture)
+            parts = (measure(fit, policy.controller(i, logs), ledger) * p for i, p in plans)
+            return reduce(add, parts)
+        if callable(policy):
+            return measure(fit, rule_controller(policy, logs, ledger.horizon), ledger)
+        raise PolicyError(
+            f"{policy!r} is not a policy. Give always(action), logged(), column(name),"
+            " from_history(rule), a function of the observation, or a learned policy."
+        )
+
+    @np.errstate(over="ignore", invalid="ignore")
+    def report(
+        self, measurement: Measurement, ledger: Ledger, level: float, *policies: AnyPolicy
+    ) -> Estimate:
+        """`measurement` is of one policy, or of the difference between two."""
+        logs, notes = self.logs, []
+        if logs.missing:
+            counts = ", ".join(f"{name} {count:,}" for name, count in logs.missing.items())
+            notes.append(f"Empty cells were treated as a value of their own: {counts}.")
+        ended = ~logs.has_next & ~logs.terminated & (logs.step < logs.horizon - 1)
+        cut_short = int(ended.sum()) * (not logs.continuing)
+        if cut_short:
+            notes.append(
+                f"{cut_short:,} episodes stop early without terminating: they count as cut short."
+            )
+        stated = assumptions(logs.roles, cut_short=bool(cut_short))
+        if ledger.horizon > logs.horizon and not logs.continuing:
+            stated += (f"Steps after the {logs.horizon} that were logged go on as those did.",)
+        if any(isinstance(policy, FromColumn) for policy in policies):
+            stated += (
+                "The policy's column was computed from its row's covariates and proxies alone.",
+            )
+        observed = all(isinstance(policy, Logged) for policy in policies)
+        return report(
+            measurement,
+            ledger,
+            level=level,
+            difference=len(policies) > 1,
+            unidentified=None if observed else self._unidentified(),
+            notes=tuple(notes),
+            assumptions=stated,
+        )
+
+    def _unidentified(self) -> str | None:
+        layout = self.fit.layout
+        if self.logs.roles.proxies and layout.regularized and layout.strength < _LEAST_STRENGTH:
+            return (
+                "Neither the instruments nor the past predict the proxies, so confounding cannot be"
+                " corrected. Name other instruments or proxies, or gather more episodes. If nothing"
+                " hidden swayed the actions, name the proxies as covariates."
+            )
+        return None
+
+    def __repr__(self) -> str:
+        return f"Bridge model ({self.kernel} kernel, {self.bridges} bridges) of {self.logs!r}"
+
+
+def fit_model(
+    logs: Logs, *, seed: int, kernel: Kernel, bridges: Bridges, regularize: bool
+) -> BridgeModel:
+    for name, given, options in (("kernel", kernel, Kernel), ("bridges", bridges, Bridges)):
+        if given not in get_args(options):
+            raise FoglampError(
+                f"{name} must be one of {listing(get_args(options))}, not {given!r}."
+            )
+    if regularize:
+        refuse_stale_proxies(logs)
+    position = np.empty(len(logs), int)
+    position[arrange(logs, 1)] = np.arange(len(logs))
+    design, layout = build_design(
+        logs, position, kernel=kernel, regularize=regularize, rng=np.random.default_rng(seed)
+    )
+    followed = follow_up_weights(logs, design, position)
+    fit = fit_periods(logs, design, layout, followed, 1)
+    periods = 1 if logs.continuing else separable_steps(logs)
+    if periods > 1 and (bridges == "per-step" or (bridges == "auto" and changes_with_time(fit))):
+        fit = fit_periods(logs, design[position[arrange(logs, periods)]], layout, followed, periods)
+    return BridgeModel(fit=fit, kernel=kernel, seed=seed)

@@ -1,0 +1,123 @@
+"""The bridges as explicit operators, with their confidence regions (Eq. 15–16).
+
+For a state q and a policy whose choice of this action projects on the probes as π,
+
+    E[π(W) y]  =  Σⱼ πⱼ qᵀ operator[j]
+
+except that the covariates' rows of operator[0] are applied to E[π(W) x] itself, so that a choice
+that turns sharply on a covariate is not blurred.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from foglamp.arrays import Floats, Ints
+from foglamp.bridge.basis import Basis
+from foglamp.bridge.periods import Fit
+from foglamp.bridge.stage_two import Bridge
+from foglamp.kernels.features import product
+from foglamp.kernels.moments import chunks
+from foglamp.results.ledger import Ledger
+
+_RESIDUAL_ROWS = 4000
+_BORROWED_ROWS = 10
+"""An action's residual covariance borrows this many rows from the other actions'."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Region:
+    """One kind of bridge in one period, and the ellipsoid around it.
+
+    The excess risk of Eq. 15 is quadratic in a change to an action's operator, so the region is
+    an ellipsoid. Its shape is spread ⊗ noise: the first over states, the second over
+    (probe, target) pairs.
+    """
+
+    centre: Floats
+    """Actions × probes × state × targets."""
+    spread: Floats
+    noise: Floats
+
+    def stretch(self, gradient: Floats) -> Floats:
+        """The estimate's covariance times `gradient`."""
+        actions, probes, state, targets = gradient.shape
+        flat = gradient.transpose(0, 2, 1, 3).reshape(actions, state, probes * targets)
+        flat = self.spread @ flat @ self.noise
+        return flat.reshape(actions, state, probes, targets).transpose(0, 2, 1, 3)
+
+
+def fit_regions(fit: Fit, basis: Basis, ledger: Ledger) -> list[Region]:
+    """For each period, the region of the totals and then that of (termination, next state)."""
+    logs, regions = fit.logs, []
+    for index, period in enumerate(fit.periods):
+        accrued = [ledger.accrued(logs, period.rows[block]).T for block in period.blocks]
+        following = fit.period(index + 1).observed @ basis.state
+        moved = [
+            np.c_[
+                logs.terminated[period.rows[block]],
+                following[period.successor[block]] * period.continues[block, None],
+            ]
+            for block in period.blocks
+        ]
+        regions.append(_region(period.rewards, accrued, basis))
+        if ledger.horizon > 1:
+            regions.append(_region(period.dynamics, moved, basis))
+    return regions
+
+
+def _region(bridges: list[Bridge], targets: list[Floats], basis: Basis) -> Region:
+    fits = [_operator(*pair, basis) for pair in zip(bridges, targets, strict=True)]
+    centre, noise = map(np.array, zip(*fits, strict=True))
+    rows = np.array([bridge.rows for bridge in bridges])[:, None, None]
+    pooled = (rows * noise).sum(axis=0) / max(rows.sum(), 1)
+    noise = (rows * noise + _BORROWED_ROWS * pooled) / (rows + _BORROWED_ROWS)
+    doubts = [np.hstack([bridge.uncovered, bridge.unreached]) for bridge in bridges]
+    spread = np.array([b.spread + d @ d.T for b, d in zip(bridges, doubts, strict=True)])
+    spread = basis.embedding @ spread @ basis.embedding.T
+
+    variance = np.einsum("add,ayy->ady", spread, noise)[:, basis.signs :, : centre.shape[-1]]
+    slopes = centre[:, 0, basis.signs :]
+    slopes[:] = _pool(slopes, variance + 1e-30, basis.family)
+    return Region(centre=centre, spread=spread, noise=noise)
+
+
+def _operator(bridge: Bridge, targets: Floats, basis: Basis) -> tuple[Floats, Floats]:
+    """Probes × state × targets, and the covariance of the residuals."""
+    observed, plain = bridge.observed, bridge.solve(targets.T)
+    slopes = basis.embedding[basis.signs :] @ plain.T
+    baseline = basis.state[:, basis.signs :] @ slopes
+
+    def probed(rows: slice) -> Floats:
+        seen = observed[rows]
+        return product(seen @ basis.probes[:, 1:], targets[rows] - seen @ baseline)
+
+    width = (basis.probes.shape[1] - 1) * targets.shape[1]
+    others = sum(
+        (bridge.solve(probed(rows).T, rows) for rows in chunks(len(targets))),
+        np.zeros((width, observed.shape[1])),
+    )
+    coefficients = np.vstack([plain, others])
+    some = slice(None, None, len(targets) // _RESIDUAL_ROWS + 1)
+    residuals = np.hstack([targets[some], probed(some)]) - observed[some] @ coefficients.T
+    weight = np.ones(len(residuals)) if bridge.weight is None else bridge.weight[some]
+    noise = residuals.T * weight @ residuals / max(weight.sum(), 1) * bridge.inflation
+    operator = (coefficients @ basis.embedding.T).reshape(
+        -1, targets.shape[1], len(basis.embedding)
+    )
+    return operator.transpose(0, 2, 1), noise
+
+
+def _pool(slopes: Floats, variance: Floats, family: Ints) -> Floats:
+    """Shrink each action's slopes on the covariates toward the actions' common slopes.
+
+    A search would otherwise treat by every covariate's noise. Each family is shrunk as James and
+    Stein would, but a slope that stands out alone is kept.
+    """
+    common = (slopes / variance).sum(axis=0) / (1 / variance).sum(axis=0)
+    squares = ((slopes - common) ** 2 / variance).sum(axis=0) / max(len(slopes) - 1, 1) + 1e-30
+    kept = 1 - 2 * np.log(len(family) + 2) / squares
+    for member in (family == kind for kind in np.unique(family)):
+        chance = 1 + np.sqrt(2 / member.sum())
+        kept[member] = np.maximum(kept[member], 1 - chance / squares[member].mean(axis=0))
+    return common + kept.clip(0, 1) * (slopes - common)

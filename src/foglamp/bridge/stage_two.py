@@ -1,0 +1,127 @@
+"""Stage 2 (Hong, Qi and Xu, Eq. 9–14): one action's bridge, as weights on its rows.
+
+Integrating Eq. 9 over y leaves, for a state q = E φ(W), a signed weight on each row:
+
+    wₙ(q) = μₙᵀ (Σₘ μₘ μₘᵀ + λ)⁻¹ q
+
+so that Σₙ wₙ(q) yₙ estimates E y, for any y that follows the action, had the action been taken
+in that state. Both μₙ and φₙ are linear in row n of the design, so one small matrix holds it all.
+"""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from foglamp.arrays import Floats
+from foglamp.bridge.design import Layout
+from foglamp.kernels.moments import Moments
+from foglamp.kernels.ridge import ridge
+
+import os
+
+_FULLER = float(os.environ.get("FU", 8))
+"""Rows' worth of trust in least squares, which keeps a weak instrument's estimate finite."""
+_ALL = slice(None)
+_LUCK = 1.0
+"""A first stage's t statistic is discounted by this much before it lessens any doubt."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Bridge:
+    design: Floats
+    """This action's rows."""
+    weight: Floats | None
+    """Each row's weight in the fit, or None if all are 1."""
+    solution: Floats
+    """φ's width × the design's: the weights of q are `design @ solution.T @ q`."""
+    uncovered: Floats
+    """`q @ uncovered` is the error from what these rows do not cover, in residual deviations."""
+    unreached: Floats
+    """`q @ unreached` is the error from the part of the hidden state that the instruments do not
+    reach, in units of the state's fitted effect."""
+    spread: Floats
+    """qᵀ spread q = Σ wₙ(q)²: the metric of the confidence region (Eq. 15–16)."""
+    rows: float
+    inflation: float
+    """Residuals on the rows that were fitted are too small by about this factor."""
+
+    @property
+    def observed(self) -> Floats:
+        """φ(W) of each row."""
+        return self.design[:, : len(self.solution)]
+
+    def weights(self, states: Floats) -> Floats:
+        """States × rows."""
+        return self._weighted(states @ self.solution @ self.design.T)
+
+    def solve(self, targets: Floats, rows: slice = _ALL) -> Floats:
+        """The α with E[target − αᵀφ(W) | X] = 0, for each target along the last axis.
+
+        Solutions for chunks of `rows` add up to the solution for all.
+        """
+        leading, design = targets.shape[:-1], self.design[rows]
+        flat = self._weighted(targets, rows).reshape(math.prod(leading), len(design))
+        return (flat @ design @ self.solution.T).reshape(*leading, len(self.solution))
+
+    def _weighted(self, values: Floats, rows: slice = _ALL) -> Floats:
+        return values if self.weight is None else values * self.weight[rows]
+
+
+def fit_bridge(design: Floats, weight: Floats, layout: Layout) -> Bridge:
+    moments = Moments.of(design, weight)
+    gram, count = moments.gram, layout.exogenous
+    own, hidden = slice(count), layout.observed - count
+    regularized = layout.regularized
+
+    # Frisch–Waugh: regress the columns that are their own instruments out of the others.
+    own_inverse = ridge(gram[own, own], np.eye(count), layout.penalty)
+    fitted = own_inverse @ gram[own, count:]
+    residual = np.vstack([-fitted, np.eye(fitted.shape[1])])
+    partial = gram[count:, count:] - gram[count:, own] @ fitted
+    state, instruments = residual[:, :hidden], residual[:, hidden:]
+
+    first_stage = ridge(partial[hidden:, hidden:], partial[hidden:, :hidden], 1e-6 * regularized)
+    explained = partial[:hidden, hidden:] @ first_stage
+    trust = _FULLER * regularized / max(moments.weight, 1)
+    on_state = ridge(
+        explained + trust * partial[:hidden, :hidden],
+        (instruments @ first_stage + trust * state).T,
+        1e-3 * regularized,
+    )
+    # What q asks of the state beyond what the other columns already imply.
+    shift = state[: layout.observed]
+    solution = shift @ on_state
+    solution[own, own] += own_inverse
+
+    freedom = np.vdot(solution, gram[: layout.observed])
+    return Bridge(
+        design=design,
+        weight=None if (weight == 1).all() else weight,
+        solution=solution,
+        uncovered=solution[:, own] * np.sqrt(layout.penalty),
+        unreached=shift @ _leaning(explained, layout.correlation) * regularized,
+        spread=solution @ gram @ solution.T,
+        rows=moments.weight,
+        inflation=moments.weight / max(moments.weight - freedom, 0.5),
+    )
+
+
+def _leaning(explained: Floats, correlation: Floats) -> Floats:
+    """How much of each state coefficient is least squares' and not the instruments', times how
+    wrong least squares might be about it.
+
+    The more faintly the state shows in a direction, the more least squares understates it.
+    """
+    if not len(correlation):
+        return explained
+    strength, turn = np.linalg.eigh(explained)
+    credited = np.maximum(np.sqrt(np.abs(strength)) - _LUCK, 0) ** 2
+    leaning = _FULLER / (_FULLER + credited)
+    clearest = correlation.max()
+    # Where even the strongest direction leans, the fitted effect is itself too small.
+    understated = 1 + leaning[-1] * (1 / clearest - 1)
+    return (turn * leaning) @ turn.T * np.sqrt(clearest / correlation) * understated * _TAU
+
+
+_TAU = float(os.environ.get("TAU", 0.5))

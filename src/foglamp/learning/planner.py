@@ -1,0 +1,240 @@
+"""Policies as plans on a fixed graph of memory nodes, valued and improved through the operators.
+
+Nothing here touches the logged rows, so a sweep costs the same for any amount of data.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from foglamp.arrays import Bools, Floats, Ints
+from foglamp.bridge.operators import Region
+from foglamp.kernels.clusters import cluster
+from foglamp.policies.scores import Scores, choose
+from foglamp.results.ledger import Ledger
+
+Operators = list[Floats]
+"""One for each region: its centre, or any other point."""
+
+_PRIOR_MASS = 0.01
+"""A node that a plan hardly visits falls back on the logs' average state."""
+_NEVER = -1e100
+
+
+@dataclass(frozen=True, kw_only=True)
+class Anchors:
+    """A sample of observations, over which a policy's choices are averaged."""
+
+    seen: Floats
+    """x as the policy sees it, from the columns that it may use."""
+    state: Floats
+    """x itself."""
+    on_state: Floats
+    on_probes: Floats
+    """`f @ on_state` and `f @ on_probes` project a function of the anchors on either basis."""
+    signs: int
+
+
+@dataclass(frozen=True)
+class Choice:
+    """What a plan does at one step."""
+
+    scores: Scores
+    routes: Ints
+    """Nodes × anchors: action × next nodes + next node."""
+    shares: Floats
+    """Nodes × routes × probes: the projection of each route's indicator."""
+
+
+Plan = list[Choice]
+
+
+@dataclass(frozen=True)
+class Course:
+    """A plan's forward pass."""
+
+    totals: Floats
+    states: list[Floats]
+    """For each step, nodes × state."""
+    inputs: list[Floats]
+    """For each step, actions × next nodes × probes × state: what each operator is applied to."""
+
+
+class Planner:
+    def __init__(
+        self,
+        regions: list[Region],
+        anchors: Anchors,
+        ledger: Ledger,
+        *,
+        start: Floats,
+        logged: Bools,
+        nodes: int,
+        rng: np.random.Generator,
+    ) -> None:
+        """`logged` is periods × actions: those that have rows enough to be chosen at all."""
+        self.regions, self.anchors, self.ledger = regions, anchors, ledger
+        self.start, self.logged = start[None], logged
+        self.centre = [region.centre for region in regions]
+        self.steps = range(ledger.horizon)
+        self.edges: list[Scores] = []
+        self._next: list[Ints] = []
+        self._grow_graph(nodes, rng)
+
+    def constant(self, action: int) -> Plan:
+        """The plan that takes one action wherever it may."""
+        return [self._constant(step, action) for step in self.steps]
+
+    def forward(self, plan: Plan, operators: Operators) -> Course:
+        totals, states, inputs = np.zeros(self.ledger.size), [self.start], []
+        for step, choice in enumerate(plan):
+            inputs.append(self._inputs(step, choice, states[step]))
+            rewards = operators[self._place(step)]
+            totals += self.ledger.discounts[step] * np.tensordot(inputs[step].sum(1), rewards, 3)
+            if step + 1 in self.steps:
+                moved = self._moved(step, inputs[step], operators)
+                totals += moved[:, 0].sum() * self.ledger.on_termination(step)
+                states.append(moved[:, 1:])
+        return Course(totals, states, inputs)
+
+    def gradient(
+        self, plan: Plan, course: Course, operators: Operators, weights: Floats
+    ) -> Operators:
+        """Of `totals @ weights`, with respect to the operators."""
+        gradients, ahead = [np.zeros_like(each) for each in operators], np.zeros(0)
+        for step in reversed(self.steps):
+            place, inputs = self._place(step), course.inputs[step]
+            on_totals = self.ledger.discounts[step] * weights
+            gradients[place] += np.multiply.outer(inputs.sum(axis=1), on_totals)
+            if step + 1 in self.steps:
+                on_next = self._on_next(step, ahead, weights)
+                gradients[place + 1] += np.tensordot(inputs, on_next, (1, 0))
+            ahead = self._behind(plan[step], self._worth(step, ahead, operators, weights))
+        return gradients
+
+    def improve(self, course: Course, operators: Operators, weights: Floats) -> Plan:
+        """From the last step back, each node's best action for `totals @ weights`."""
+        plan: Plan = []
+        ahead = np.zeros(0)
+        for step in reversed(self.steps):
+            worth = self._worth(step, ahead, operators, weights)
+            plan.insert(0, self._choice(step, self._scores(worth, course.states[step])))
+            ahead = self._behind(plan[0], worth)
+        return plan
+
+    def _place(self, step: int) -> int:
+        return 2 * min(step, len(self.logged) - 1)
+
+    def _inputs(self, step: int, choice: Choice, states: Floats) -> Floats:
+        anchors, routes = self.anchors, choice.shares.shape[1]
+        inputs = np.einsum("mrj,md->rjd", choice.shares, states)
+        if anchors.signs < states.shape[1]:
+            mass = _gather(choice.routes, states @ anchors.on_state.T, routes)
+            inputs[:, 0, anchors.signs :] = mass @ anchors.state[:, anchors.signs :]
+        return inputs.reshape(self.logged.shape[1], -1, *inputs.shape[1:])
+
+    def _moved(self, step: int, inputs: Floats, operators: Operators) -> Floats:
+        """Next nodes × (termination, next state)."""
+        return np.tensordot(inputs, operators[self._place(step) + 1], ((0, 2, 3), (0, 1, 2)))
+
+    def _on_next(self, step: int, ahead: Floats, weights: Floats) -> Floats:
+        return np.insert(ahead, 0, self.ledger.on_termination(step) @ weights, axis=1)
+
+    def _worth(self, step: int, ahead: Floats, operators: Operators, weights: Floats) -> Floats:
+        """What a unit of each input is worth, in the inputs' shape."""
+        place = self._place(step)
+        worth = (operators[place] @ (self.ledger.discounts[step] * weights))[:, None]
+        if step + 1 in self.steps:
+            later = operators[place + 1] @ self._on_next(step, ahead, weights).T
+            worth = worth + np.moveaxis(later, -1, 1)
+        return worth
+
+    def _behind(self, choice: Choice, worth: Floats) -> Floats:
+        """The value bridges: nodes × state."""
+        anchors = self.anchors
+        smooth, sharp = _split(worth.reshape(-1, *worth.shape[2:]), anchors.signs)
+        behind = np.tensordot(choice.shares, smooth, 2)
+        if anchors.signs < behind.shape[1]:
+            taken = np.take_along_axis(sharp @ anchors.state.T, choice.routes, axis=0)
+            behind += taken @ anchors.on_state
+        return behind
+
+    def _scores(self, worth: Floats, states: Floats) -> Scores:
+        signs = self.anchors.signs
+        beliefs = states / (np.abs(states[:, :1]) + _PRIOR_MASS)
+        beliefs[:, 0] = 1
+        smooth, sharp = _split(worth, signs)
+        hidden = np.einsum("akjd,md->makj", smooth[:, :, :signs], beliefs)
+        return Scores(belief=beliefs[:, :signs], direct=sharp, hidden=hidden)
+
+    def _choice(self, step: int, scores: Scores) -> Choice:
+        seen, (nodes, actions, next_nodes, _) = self.anchors.seen, scores.hidden.shape
+        scores.hidden[:, ~self.logged[self._place(step) // 2], :, 0] = _NEVER
+        routes = np.empty((nodes, len(seen)), int)
+        shares = np.empty((nodes, actions * next_nodes, self.anchors.on_probes.shape[1]))
+        for node, edge in enumerate(self._next[step]):
+            action = choose(scores, node, seen, edge)
+            routes[node] = action * next_nodes + edge[action, np.arange(len(seen))]
+            shares[node] = (
+                routes[node] == np.arange(shares.shape[1])[:, None]
+            ) @ self.anchors.on_probes
+        return Choice(scores, routes, shares)
+
+    def _constant(self, step: int, action: int) -> Choice:
+        edges = self.edges[step]
+        hidden = np.zeros_like(edges.hidden)
+        hidden[:, action, :, 0] = 1
+        return self._choice(
+            step, Scores(belief=edges.belief, direct=0 * edges.direct, hidden=hidden)
+        )
+
+    def _grow_graph(self, nodes: int, rng: np.random.Generator) -> None:
+        """Each step's nodes are clusters of the filter's predictions, under every action."""
+        anchors, states = self.anchors, self.start
+        for step in self.steps:
+            nearness = np.zeros((*self.centre[0].shape[:3], 1))
+            if step + 1 in self.steps and nodes > 1:
+                predicted = self.centre[self._place(step) + 1][..., 1 : 1 + anchors.signs]
+                centres, _ = cluster(self._predictions(step, predicted, states, rng), nodes, rng)
+                nearness = predicted @ np.c_[-0.5 * (centres**2).sum(axis=1), centres].T
+            edges = self._scores(np.moveaxis(nearness, -1, 1), states)
+            self.edges.append(edges)
+            self._next.append(
+                np.array([edges(node, anchors.seen).argmax(axis=1) for node in range(len(states))])
+            )
+            if step + 1 in self.steps:
+                choices = (self._constant(step, a) for a in range(self.logged.shape[1]))
+                inputs = np.mean([self._inputs(step, each, states) for each in choices], axis=0)
+                states = self._moved(step, inputs, self.centre)[:, 1:]
+                states /= max(np.abs(states[:, 0]).sum(), 1e-9)
+
+    def _predictions(
+        self, step: int, predicted: Floats, states: Floats, rng: np.random.Generator
+    ) -> Floats:
+        """A sample of the next step's expected signs, given a node, an observation and an action."""
+        scores = self._scores(np.moveaxis(predicted, -1, 1), states)
+        logged = self.logged[self._place(step) // 2]
+        joint = np.array([scores(m, self.anchors.seen)[logged] for m in range(len(states))])
+        likelihood = joint[:, :, 0].clip(0.05)
+        chances = (
+            (np.abs(states[:, :1, None]) + 1e-9)
+            * likelihood
+            * self.anchors.on_probes[:, 0].clip(1e-12)
+        )
+        points = np.moveaxis(joint[:, :, 1:] / likelihood[:, :, None], 2, -1)
+        points = points.reshape(chances.size, -1)
+        return points[rng.choice(chances.size, 1000, p=chances.ravel() / chances.sum())]
+
+
+def _split(worth: Floats, signs: int) -> tuple[Floats, Floats]:
+    """The part that goes through the probes, and the part that applies to x itself."""
+    smooth = worth.copy()
+    smooth[..., 0, signs:] = 0
+    return smooth, (worth - smooth)[..., 0, :]
+
+
+def _gather(routes: Ints, mass: Floats, count: int) -> Floats:
+    """From nodes × anchors to routes × anchors."""
+    anchors = mass.shape[1]
+    place = routes * anchors + np.arange(anchors)
+    return np.bincount(place.ravel(), mass.ravel(), count * anchors).reshape(count, anchors)

@@ -1,0 +1,88 @@
+"""Saved files: an .npz of arrays, with a versioned JSON header that says how they fit together."""
+
+import hashlib
+import json
+import os
+import zipfile
+import zlib
+from dataclasses import fields, is_dataclass
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from foglamp.errors import PolicyError
+
+VERSION = 1
+
+
+def write(path: str | PathLike[str], kind: str, content: object) -> None:
+    """Either the whole new file appears at `path`, or what was there stays."""
+    arrays: dict[str, Any] = {}
+    header = {"format": f"foglamp {kind}", "version": VERSION, "content": _pack(content, arrays)}
+    target = Path(path)
+    draft = target.with_name(f".{target.name}.{os.getpid()}.tmp")
+    try:
+        with draft.open("wb") as file:
+            np.savez_compressed(file, header=json.dumps(header), **arrays)
+            file.flush()
+            os.fsync(file.fileno())
+        draft.replace(target)
+    except OSError as error:
+        raise PolicyError(f"Cannot write {target}: {error.strerror}.") from None
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+def read(path: str | PathLike[str], kind: str, classes: tuple[type, ...]) -> Any:
+    """Only `classes` are ever built, and only from plain values and arrays."""
+    try:
+        with Path(path).open("rb") as file, np.load(file, allow_pickle=False) as arrays:
+            header = json.loads(arrays["header"].item())
+            if header["format"] != f"foglamp {kind}":
+                raise PolicyError(f"{path} holds a {header['format']}, not a foglamp {kind}.")
+            if header["version"] > VERSION:
+                raise PolicyError(
+                    f"{path} is in format {header['version']}, and this foglamp reads up to"
+                    f" {VERSION}. Upgrade foglamp."
+                )
+            return _unpack(header["content"], arrays, {c.__name__: c for c in classes})
+    except OSError as error:
+        raise PolicyError(f"Cannot read {path}: {error.strerror or error}.") from None
+    except (EOFError, KeyError, TypeError, ValueError, zipfile.BadZipFile, zlib.error):
+        raise PolicyError(f"{path} is not a foglamp {kind} file, or is damaged.") from None
+
+
+def _pack(value: Any, arrays: dict[str, Any]) -> Any:
+    if isinstance(value, np.ndarray):
+        arrays[name := f"array{len(arrays)}"] = value
+        return {"array": name}
+    if is_dataclass(value):
+        packed = {field.name: _pack(getattr(value, field.name), arrays) for field in fields(value)}
+        return {"class": type(value).__name__, "fields": packed}
+    if isinstance(value, dict):
+        return {"fields": {key: _pack(item, arrays) for key, item in value.items()}}
+    if isinstance(value, tuple):
+        return [_pack(item, arrays) for item in value]
+    return value
+
+
+def _unpack(value: Any, arrays: Any, classes: dict[str, type]) -> Any:
+    if isinstance(value, list):
+        return tuple(_unpack(item, arrays, classes) for item in value)
+    if not isinstance(value, dict):
+        return value
+    if "array" in value:
+        return arrays[value["array"]]
+    unpacked = {key: _unpack(item, arrays, classes) for key, item in dict(value["fields"]).items()}
+    return classes[value["class"]](**unpacked) if "class" in value else unpacked
+
+
+def fingerprint(content: object) -> str:
+    """Equal for equal content, before and after saving."""
+    arrays: dict[str, Any] = {}
+    hasher = hashlib.sha256(json.dumps(_pack(content, arrays)).encode())
+    for array in arrays.values():
+        hasher.update(array.tobytes())
+    return hasher.hexdigest()

@@ -1,0 +1,104 @@
+"""Any policy with finitely many memory nodes, in the one form that the models evaluate."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from foglamp.arrays import Bools, Floats, Ints
+from foglamp.errors import PolicyError, listing
+from foglamp.logs.episodes import Logs
+from foglamp.policies.rules import Now, Readable, Rule, chances
+
+
+@dataclass(frozen=True)
+class Moves:
+    """What a policy would do at one step, from each node, on seeing each row.
+
+    An episode starts in node 0.
+    """
+
+    chance: Floats | Bools
+    """Actions × nodes × rows."""
+    edge: Ints
+    """The node that follows, in the same shape, or with 1 for rows if they make no difference."""
+    next_nodes: int
+
+    @classmethod
+    def forgetting(cls, chance: Floats | Bools) -> "Moves":
+        return cls(chance, np.zeros((*chance.shape[:2], 1), int), 1)
+
+    @property
+    def nodes(self) -> int:
+        return self.chance.shape[1]
+
+    def forgotten(self) -> "Moves":
+        """The same actions, all leading to one node."""
+        return Moves.forgetting(self.chance)
+
+
+Controller = Callable[[Ints], Callable[[int], Moves]]
+"""Given some rows of the logs, the moves on them at each step."""
+
+
+def readable(logs: Logs, rows: Ints) -> Readable:
+    return Readable(logs.roles.observed, lambda name: logs.columns[name][rows].values())
+
+
+def rule_controller(rule: Rule, logs: Logs, horizon: int) -> Controller:
+    """If the rule reads the previous action, that is its memory node."""
+    labels = np.array(logs.actions)
+
+    def ask(columns: Readable, rows: int, step: int, previous: int) -> tuple[Floats, Now]:
+        previous_action = labels[previous] if step else np.array(None)
+        now = Now(columns, step, np.broadcast_to(previous_action, rows))
+        return chances(rule(now), logs.actions, rows), now
+
+    probe = np.arange(0, len(logs), len(logs) // 500 + 1)
+    probed = readable(logs, probe)
+    remembers = any(ask(probed, len(probe), t, 0)[1].read_previous_action for t in range(horizon))
+
+    def on(rows: Ints) -> Callable[[int], Moves]:
+        columns = readable(logs, rows)
+        timeless: dict[bool, Moves] = {}
+
+        def at(step: int) -> Moves:
+            has_past = remembers and step > 0
+            if has_past in timeless:
+                return timeless[has_past]
+            nodes = len(labels) if has_past else 1
+            answers = [ask(columns, len(rows), step, node) for node in range(nodes)]
+            if not remembers and answers[0][1].read_previous_action:
+                raise PolicyError("Read now.previous_action for every batch, or for none.")
+            moves = Moves.forgetting(np.stack([chance for chance, _ in answers], axis=1))
+            if remembers:
+                edge = moves.edge + np.arange(len(labels))[:, None, None]
+                moves = Moves(moves.chance, edge, len(labels))
+            if not any(now.read_step for _, now in answers):
+                timeless[has_past] = moves
+            return moves
+
+        return at
+
+    return on
+
+
+def column_controller(name: str, logs: Logs) -> Controller:
+    if name in logs.roles.observed:
+        return rule_controller(lambda now: now[name], logs, 1)
+    if name == logs.roles.action:
+        raise PolicyError(f"{name!r} is the logged action: evaluate it as the logged policy.")
+    if name not in logs.spare:
+        usable = [name for name, column in logs.spare.items() if not isinstance(column, str)]
+        raise PolicyError(
+            f"{name!r} is not a column of actions in {logs.source}. Those are: {listing(usable)}."
+        )
+    action = logs.spare[name]
+    if isinstance(action, str):
+        raise PolicyError(f"Column {name!r} cannot be a policy: {action}")
+
+    def on(rows: Ints) -> Callable[[int], Moves]:
+        moves = Moves.forgetting(np.eye(len(logs.actions))[:, None, action[rows]])
+        return lambda step: moves
+
+    return on

@@ -1,0 +1,105 @@
+"""Estimated totals with the sources of their error, from which every interval is made."""
+
+from dataclasses import dataclass, field
+from statistics import NormalDist
+
+import numpy as np
+
+from foglamp.arrays import Floats
+from foglamp.logs.episodes import Logs
+from foglamp.results.ledger import Ledger
+
+
+def _nothing() -> Floats:
+    return np.zeros((1, 1))
+
+
+@dataclass(frozen=True, kw_only=True)
+class Measurement:
+    """One entry for each total in the ledger.
+
+    Errors are kept as totals × independent sources, so that sums and differences of two
+    measurements keep their correlation.
+    """
+
+    value: Floats
+    influence: Floats
+    """Each episode's share of the sampling error."""
+    uncovered: Floats = field(default_factory=_nothing)
+    """From situations in which the logs rarely show the policy's action."""
+    unreached: Floats = field(default_factory=_nothing)
+    """From confounding that the proxies and instruments are too weak to correct."""
+    simulation: Floats | float = 0.0
+    """The standard error of any Monte Carlo."""
+    above: Floats
+    below: Floats
+    """How far one more row at the top, or at the bottom, of the range would move each total."""
+    unlogged: float = 0.0
+    """The chance that the policy takes an action for which the logs have no rows at all."""
+
+    def __add__(self, other: "Measurement") -> "Measurement":
+        return Measurement(
+            value=self.value + other.value,
+            influence=self.influence + other.influence,
+            uncovered=self.uncovered + other.uncovered,
+            unreached=self.unreached + other.unreached,
+            simulation=self.simulation + other.simulation,
+            above=np.hypot(self.above, other.above),
+            below=np.hypot(self.below, other.below),
+            unlogged=self.unlogged + other.unlogged,
+        )
+
+    def __mul__(self, factor: float) -> "Measurement":
+        above, below = (self.above, self.below) if factor >= 0 else (self.below, self.above)
+        return Measurement(
+            value=self.value * factor,
+            influence=self.influence * factor,
+            uncovered=self.uncovered * factor,
+            unreached=self.unreached * factor,
+            simulation=self.simulation * abs(factor),
+            above=above * abs(factor),
+            below=below * abs(factor),
+            unlogged=self.unlogged * abs(factor),
+        )
+
+    def __sub__(self, other: "Measurement") -> "Measurement":
+        return self + other * -1
+
+    @property
+    def variances(self) -> dict[str, Floats]:
+        """Each total's variance, by source."""
+        sources = {
+            "sampling": self.influence,
+            "uncovered": self.uncovered,
+            "unreached": self.unreached,
+            "simulation": np.reshape(self.simulation, (-1, 1)),
+        }
+        ones = np.ones_like(self.value)
+        return {name: ones * (errors**2).sum(axis=1) for name, errors in sources.items()}
+
+    def limits(self, level: float) -> tuple[Floats, Floats]:
+        """A two-sided interval in Wilson's form, which stays honest when events are rare."""
+        z = NormalDist().inv_cdf(0.5 + level / 2)
+        z += (z**3 + z) / (4 * max(self.influence.shape[1] - 1, 1))  # Student's t, to first order.
+        centre = self.value + z**2 / 2 * (self.above - self.below)
+        variance = sum(self.variances.values()) + (z / 2 * (self.above + self.below)) ** 2
+        return centre - z * np.sqrt(variance), centre + z * np.sqrt(variance)
+
+
+def weighted_sum(
+    logs: Logs, ledger: Ledger, *, value: Floats, influence: Floats, weight: Floats
+) -> Measurement:
+    """The measurement of totals that weigh each row by `weight`, given each row's influence."""
+    one_row = weight @ weight / max(np.abs(weight).sum(), 1e-30)
+    mean = np.clip(value / ledger.discounts.sum(), ledger.low, ledger.high)
+    above, below = ledger.high - mean, mean - ledger.low
+    if ledger.terminates:
+        # One more termination would cost, or save, about half an episode's steps.
+        above[-2] = below[-2] = ledger.discounts.sum() / 2
+        above[-1] = 1
+    return Measurement(
+        value=value,
+        influence=np.add.reduceat(influence, np.flatnonzero(logs.step == 0), axis=1),
+        above=one_row * above,
+        below=one_row * below,
+    )

@@ -1,0 +1,70 @@
+"""What every simulated problem offers: confounded logs, and any policy's true value."""
+
+from abc import ABC, abstractmethod
+from dataclasses import asdict
+from typing import Any
+
+import numpy as np
+
+from foglamp.arrays import Ints, Values
+from foglamp.logs.episodes import Logs
+from foglamp.logs.labels import Label
+from foglamp.logs.read import read_logs
+from foglamp.logs.roles import Roles
+from foglamp.policies.playing import AnyPolicy, player
+
+
+class Task(ABC):
+    """A simulator that runs many episodes side by side. Its state is whatever it likes."""
+
+    roles: Roles
+    actions: tuple[Label, ...]
+    horizon: int
+
+    @abstractmethod
+    def reset(self, episodes: int, rng: np.random.Generator) -> Any: ...
+
+    @abstractmethod
+    def observe(self, state: Any, rng: np.random.Generator) -> tuple[dict[str, Values], Ints]:
+        """The observation columns, and the action that the logging policy would take."""
+
+    @abstractmethod
+    def advance(
+        self, state: Any, action: Ints, step: int, rng: np.random.Generator
+    ) -> tuple[Any, dict[str, Values]]:
+        """The next state, and the columns that follow the action."""
+
+    def table(self, episodes: int, *, seed: int) -> dict[str, Values]:
+        """The logging policy's episodes, as columns."""
+        steps = self._play(None, episodes, seed)
+        alive = np.stack([step.pop("alive") for step in steps], axis=1)
+        return {name: np.stack([s[name] for s in steps], axis=1)[alive] for name in steps[0]}
+
+    def logs(self, episodes: int, *, seed: int) -> Logs:
+        return read_logs(self.table(episodes, seed=seed), **asdict(self.roles))
+
+    def value(
+        self, policy: AnyPolicy, *, episodes: int = 200_000, seed: int = 0
+    ) -> dict[str, float]:
+        """The mean total of the reward and of each cost, by simulation."""
+        steps = self._play(policy, episodes, seed)
+        return {
+            name: float(sum((step[name] * step["alive"]).mean() for step in steps))
+            for name in self.roles.outcomes
+        }
+
+    def _play(self, policy: AnyPolicy | None, episodes: int, seed: int) -> list[dict[str, Values]]:
+        rng = np.random.default_rng(seed)
+        choose = player(policy, self.actions, episodes, rng) if policy else None
+        state, alive, steps = self.reset(episodes, rng), np.ones(episodes, bool), []
+        for step in range(self.horizon):
+            observation, action = self.observe(state, rng)
+            if choose:
+                action = choose({name: observation[name] for name in self.roles.observed})
+            state, outcome = self.advance(state, action, step, rng)
+            place = {"episode": np.arange(episodes), "step": np.full(episodes, step)}
+            chosen = {self.roles.action: np.array(self.actions)[action]}
+            steps.append(place | observation | chosen | outcome | {"alive": alive})
+            if self.roles.terminated:
+                alive = alive & ~outcome[self.roles.terminated]
+        return steps
