@@ -33,8 +33,8 @@ class Basis:
 
 
 def find_basis(fit: Fit) -> Basis:
-    layout = fit.layout
-    moments = Moments.of(fit.design[:, : layout.observed], fit.logs.weight[fit.order])
+    layout = fit.design.layout
+    moments = Moments.of(fit.design.observed, fit.logs.weight[fit.design.order])
     gram, columns = moments.gram / moments.weight, np.eye(layout.observed)
     found = [columns[:, :1]]
 

@@ -18,6 +18,7 @@ _STRENGTH_PER_PRODUCT = float(os.environ.get("SP", 200))
 _SAMPLE_ROWS = 150_000
 """Stage 1 learns from no more. Any function of X is a valid instrument, so this costs no bias."""
 _MOST_PRODUCTS = 8
+_MOST_SQUARED = 3
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -44,6 +45,15 @@ class Layout:
     """The squared t statistic of the best first stage."""
 
     @property
+    def trust(self) -> float:
+        """Rows' worth of trust in least squares. Faint proxies earn little, since least squares
+        is far off with them."""
+        clearest = self.correlation.max(initial=0)
+        return float(
+            np.clip(64 * clearest**2, 1, float(os.environ.get("FU", 10))) * self.regularized
+        )
+
+    @property
     def exogenous(self) -> int:
         """The number of columns that are their own instruments."""
         return self.controls + self.noise
@@ -62,10 +72,33 @@ class Layout:
         return self.observed + self.instruments
 
 
+@dataclass(frozen=True, kw_only=True)
+class Design:
+    """Rows are sorted by action and then by step, so that any bridge's rows are one run."""
+
+    matrix: Floats
+    layout: Layout
+    witness: Floats
+    """Each outcome's prediction from X. No bridge uses it, so it can test them."""
+    order: Ints
+    """Where each row of the design is in the logs."""
+    position: Ints
+    """Where each row of the logs is in the design."""
+
+    @property
+    def observed(self) -> Floats:
+        """φ(W) of each row."""
+        return self.matrix[:, : self.layout.observed]
+
+
 def build_design(
-    logs: Logs, position: Ints, *, kernel: Kernel, regularize: bool, rng: np.random.Generator
-) -> tuple[Floats, Layout]:
-    """Row n of the logs becomes row `position[n]` of the design."""
+    logs: Logs, *, kernel: Kernel, regularize: bool, rng: np.random.Generator
+) -> Design:
+    key = logs.action.astype(int) * logs.horizon + logs.step
+    order = np.argsort(key.astype(np.min_scalar_type(key.max())), kind="stable")
+    position = np.empty_like(order)
+    position[order] = np.arange(len(logs))
+
     features = fit_row_features(logs, kernel, rng)
     shuffled = rng.permutation(logs.episodes)
     fold, sampled = shuffled % FOLDS, shuffled <= logs.episodes * _SAMPLE_ROWS / len(logs)
@@ -76,13 +109,20 @@ def build_design(
     affordable = strength // _STRENGTH_PER_PRODUCT * (kernel == "gaussian")
     centre, modifiers = _leading_covariates(logs, features, rng)
     paired = np.flatnonzero(np.arange(modifiers.shape[1])[:, None] < affordable)
+    # Given the action, the state's law is a curved function of its prediction from X.
+    strong = (
+        np.flatnonzero(strength > float(os.environ.get("SQ", 100)))[:_MOST_SQUARED]
+        if kernel == "gaussian"
+        else np.zeros(0, int)
+    )
+    left, right = strong[np.array(np.triu_indices(len(strong)))]
     layout = Layout(
         controls=1 + features.covariates.width,
         linear=features.covariates.linear_width,
         noise=stage.noise.shape[1],
         rank=stage.state.shape[1],
         products=len(paired),
-        instruments=stage.predictors.shape[2] + len(paired),
+        instruments=stage.predictors.shape[2] + len(paired) + len(left),
         penalty=_penalty(features, stage.noise.shape[1]) * regularize,
         regularized=regularize,
         correlation=np.append(
@@ -91,15 +131,19 @@ def build_design(
         strength=float(stage.strength.max(initial=0)),
     )
 
-    design = np.empty((len(logs), layout.width))
+    design, witness = np.empty((len(logs), layout.width)), np.empty_like(logs.outcomes)
     directions = np.hstack([stage.noise, stage.state])
-    every_fold = np.hstack(list(stage.predictors))
+    predictors = np.concatenate([stage.predictors, stage.witnesses], axis=2)
     for rows in episode_chunks(logs):
         controls, proxies, blocks = features(logs, rows)
-        turned, count = proxies @ directions, len(controls)
-        predicted = np.hstack([controls, *blocks]) @ every_fold
-        predicted = predicted.reshape(count, FOLDS, stage.predictors.shape[2])
-        instruments = predicted[np.arange(count), fold[logs.episode[rows]]]
+        turned, known = proxies @ directions, np.hstack([controls, *blocks])
+        predicted = np.empty((len(known), predictors.shape[2]))
+        for k, predictor in enumerate(predictors):
+            members = fold[logs.episode[rows]] == k
+            predicted[members] = known[members] @ predictor
+        instruments, expected = np.hsplit(predicted, [stage.predictors.shape[2]])
+        expected = expected.reshape(len(known), len(logs.actions), -1)
+        witness[position[rows]] = expected[np.arange(len(known)), logs.action[rows]]
         leading = np.tanh((controls - centre) @ modifiers)
         design[position[rows]] = np.hstack(
             [
@@ -108,9 +152,10 @@ def build_design(
                 product(leading, turned[:, layout.noise :])[:, paired],
                 instruments,
                 product(leading, instruments)[:, paired],
+                instruments[:, left] * instruments[:, right],
             ]
         )
-    return design, layout
+    return Design(matrix=design, layout=layout, witness=witness, order=order, position=position)
 
 
 def _leading_covariates(

@@ -8,6 +8,7 @@ stand in for those whose next step was not.
 import numpy as np
 
 from foglamp.arrays import Floats, Ints
+from foglamp.bridge.design import Design
 from foglamp.kernels.moments import Moments
 from foglamp.kernels.ridge import ridge
 from foglamp.logs.episodes import Logs
@@ -16,7 +17,7 @@ _SAMPLE_ROWS = 50_000
 _LARGEST_WEIGHT = 20
 
 
-def follow_up_weights(logs: Logs, design: Floats, position: Ints) -> Floats:
+def follow_up_weights(logs: Logs, design: Design) -> Floats:
     """1 for a terminated row, 0 for one cut short, else 1 / the chance that its next was seen.
 
     Each step's weights are then scaled by its rate of follow-up, so that a few rows never stand
@@ -31,12 +32,12 @@ def follow_up_weights(logs: Logs, design: Floats, position: Ints) -> Floats:
     weights = rate[logs.step]
     rows = rows[(rate[step] > 0) & (rate[step] < 1)]
     if len(rows):
-        chance = _chance_seen(logs, design, position, rows, weights[rows])
+        chance = _chance_seen(logs, design, rows, weights[rows])
         weights[rows] *= logs.has_next[rows] / chance
-    return weights
+    return weights[design.order]
 
 
-def _chance_seen(logs: Logs, design: Floats, position: Ints, rows: Ints, rate: Floats) -> Floats:
+def _chance_seen(logs: Logs, design: Design, rows: Ints, rate: Floats) -> Floats:
     """Logistic regression on all that is known of a row, around its step's own rate."""
     seen, weight = logs.has_next[rows], logs.weight[rows]
     offset = np.log(rate / (1 - rate))
@@ -45,15 +46,17 @@ def _chance_seen(logs: Logs, design: Floats, position: Ints, rows: Ints, rate: F
     known = np.hstack([np.eye(len(logs.actions))[logs.action[rows]], outcomes[rows]])
 
     sample = np.linspace(0, len(rows) - 1, min(len(rows), _SAMPLE_ROWS)).astype(int)
-    features = np.hstack([design[position[rows[sample]]], known[sample]])
+    features = np.hstack([design.matrix[design.position[rows[sample]]], known[sample]])
     coefficients = np.zeros(features.shape[1])
     for _ in range(8):
         chance = _logistic(offset[sample] + features @ coefficients)
         curvature = Moments.of(features, weight[sample] * chance * (1 - chance)).gram
         slope = features.T @ (weight[sample] * (seen[sample] - chance)) - 4 * coefficients
         coefficients += ridge(curvature, slope, 4.0)
-    on_design, on_known = np.split(coefficients, [design.shape[1]])
-    chance = _logistic(offset + (design @ on_design)[position[rows]] + known @ on_known)
+    on_design, on_known = np.split(coefficients, [design.layout.width])
+    chance = _logistic(
+        offset + (design.matrix @ on_design)[design.position[rows]] + known @ on_known
+    )
     return np.maximum(chance, rate / _LARGEST_WEIGHT)
 
 

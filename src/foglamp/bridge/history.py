@@ -69,22 +69,27 @@ class _CellModel:
     def __init__(self, fit: Fit, cells: Cells, ledger: Ledger) -> None:
         self.fit, self.cells, self.ledger = fit, cells, ledger
         # Total mass is 1 only up to noise, so it must not multiply the outcomes' level.
-        self.level = ledger.accrued(fit.logs, fit.order).mean(axis=1)
+        self.level = ledger.accrued(fit.logs, fit.design.order).mean(axis=1)
         self.operators = lru_cache(1)(self._operators)
 
     def bridges(self, index: int) -> Iterator[tuple[int, int, Bridge, Ints, Floats]]:
         """Each bridge of a period, by kind and action, with its rows and what followed them."""
-        logs, period = self.fit.logs, self.fit.periods[index]
-        for action, block in enumerate(period.blocks):
-            rows = period.rows[block]
-            accrued = self.ledger.accrued(logs, rows).T - self.level
-            yield 0, action, period.rewards[action], rows, np.c_[np.ones(len(rows)), accrued]
-            moved = np.c_[logs.terminated[rows], self.fit.following(index, block)]
-            yield 1, action, period.dynamics[action], rows, moved
+        fit, period = self.fit, self.fit.periods[index]
+        for action, bridge in enumerate(period.rewards):
+            rows = fit.design.order[bridge.block]
+            accrued = self.ledger.accrued(fit.logs, rows).T - self.level
+            yield 0, action, bridge, rows, np.c_[np.ones(len(rows)), accrued]
+            yield (
+                1,
+                action,
+                period.dynamics[action],
+                rows,
+                fit.moves(bridge.block, fit.design.observed),
+            )
 
     def _operators(self, index: int) -> tuple[Floats, Floats]:
         """By key: state × (mass, totals), and state × (termination, next state)."""
-        width = self.fit.layout.observed
+        width = self.fit.design.layout.observed
         operators: tuple[list[Floats], list[Floats]] = ([], [])
         for kind, _, bridge, rows, targets in self.bridges(index):
             weights = bridge.weights(np.eye(width))
@@ -105,10 +110,12 @@ def _simulate(
 ) -> tuple[list[_Generation], list[Paths], bool]:
     fit, cells, horizon = model.fit, model.cells, model.ledger.horizon
     actions = len(fit.logs.actions)
-    budget = int(np.clip(_MOST_NUMBERS / horizon / fit.layout.observed, 2000, _MOST_PARTICLES))
+    budget = int(
+        np.clip(_MOST_NUMBERS / horizon / fit.design.layout.observed, 2000, _MOST_PARTICLES)
+    )
     exact = cells.exact and (cells.count * actions) ** horizon <= budget
     count = 1 if exact else budget
-    state = np.tile(fit.start @ fit.periods[0].observed / count, (count, 1))
+    state = np.tile(fit.start @ fit.design.observed / count, (count, 1))
     paths, generations, pasts = Paths.empty(fit.logs, count), [], []
     for step in range(horizon):
         pasts.append(paths[rng.integers(len(state), size=256)])
@@ -143,7 +150,7 @@ def _differentiate(
 ) -> tuple[Floats, Floats, Floats]:
     """The totals, each episode's influence on them, and their Monte Carlo error."""
     fit, ledger = model.fit, model.ledger
-    width, totals = fit.layout.observed, ledger.size
+    width, totals = fit.design.layout.observed, ledger.size
     influence = np.zeros((totals, len(fit.logs)))
     ahead = np.zeros((len(generations[-1].key), width, totals))
     gradients: list[Floats] = []
@@ -170,20 +177,19 @@ def _differentiate(
             _add_influence(model, index, gradients, influence)
             gradients = []
 
-    first = fit.periods[0]
-    start, bridge = fit.start @ first.observed, ahead.mean(axis=0)
+    start, bridge = fit.start @ fit.design.observed, ahead.mean(axis=0)
     value = start @ bridge
-    influence[:, first.rows] += fit.start * (first.observed @ bridge - value).T
+    influence[:, fit.design.order] += fit.start * (fit.design.observed @ bridge - value).T
     return (
         value + model.level * ledger.discounts.sum(),
-        np.add.reduceat(influence, np.flatnonzero(fit.logs.step == 0), axis=1),
+        fit.logs.by_episode(influence),
         (start @ ahead).std(axis=0) / np.sqrt(len(ahead)),
     )
 
 
 def _add_influence(model: _CellModel, index: int, gradients: list[Floats], out: Floats) -> None:
     """A row's influence is its weight times its residual, summed over the state's coordinates."""
-    width, count = model.fit.layout.observed, model.cells.count
+    width, count = model.fit.design.layout.observed, model.cells.count
     for kind, action, bridge, rows, targets in model.bridges(index):
         weights, members = bridge.weights(np.eye(width)), model.cells.members(rows)
         for total, influence in enumerate(out):

@@ -17,7 +17,9 @@ def measure_logged(fit: Fit, ledger: Ledger) -> Measurement:
         weight = logs.weight / logs.weight.sum() * ledger.discounts.sum()
         value = accrued @ weight
         influence = weight * (accrued - value[:, None] / ledger.discounts.sum())
-        return weighted_sum(logs, ledger, value=value, influence=influence, weight=weight)
+        return weighted_sum(
+            ledger, value=value, influence=logs.by_episode(influence), weight=weight
+        )
     if ledger.horizon > logs.horizon:
         raise FoglampError(
             f"The logging policy was seen for {logs.horizon} steps, so its value over"
@@ -31,7 +33,8 @@ def measure_logged(fit: Fit, ledger: Ledger) -> Measurement:
     for rows in by_step[:-1]:
         seen = rows[logs.has_next[rows]]
         mass[seen + 1] = _rescaled(
-            mass[seen] * fit.followed[seen], mass[rows] @ ~logs.terminated[rows]
+            mass[seen] * fit.followed[fit.design.position[seen]],
+            mass[rows] @ ~logs.terminated[rows],
         )
 
     # What each row's episode goes on to total. One that was cut short gets the others' mean.
@@ -48,7 +51,7 @@ def measure_logged(fit: Fit, ledger: Ledger) -> Measurement:
     value = ahead[:, first] @ mass[first]
     influence[:, first] = mass[first] * (ahead[:, first] - value[:, None])
     weight = mass * ledger.discount**logs.step
-    return weighted_sum(logs, ledger, value=value, influence=influence, weight=weight)
+    return weighted_sum(ledger, value=value, influence=logs.by_episode(influence), weight=weight)
 
 
 def _rescaled(mass: Floats, total: float | Floats) -> Floats:

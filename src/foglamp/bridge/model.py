@@ -1,7 +1,7 @@
 """The bridge model: fitted once, then asked about any policy."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import reduce
 from operator import add
 from typing import Literal, TypedDict, Unpack, get_args
@@ -13,8 +13,8 @@ from foglamp.bridge.design import build_design
 from foglamp.bridge.follow_up import follow_up_weights
 from foglamp.bridge.history import measure_history
 from foglamp.bridge.logged import measure_logged
-from foglamp.bridge.periods import Fit, arrange, fit_periods, separable_steps
-from foglamp.bridge.stationarity import changes_with_time
+from foglamp.bridge.periods import Fit, fit_periods
+from foglamp.bridge.equations import changes_with_time, unexplained
 from foglamp.bridge.value import measure
 from foglamp.errors import FoglampError, PolicyError, listing
 from foglamp.kernels.features import Kernel
@@ -119,18 +119,22 @@ class BridgeModel:
             ledger,
             level=level,
             difference=len(policies) > 1,
-            unidentified=None if observed else self._unidentified(),
+            unidentified=None if observed else self._unidentified(ledger),
             notes=tuple(notes),
             assumptions=stated,
         )
 
-    def _unidentified(self) -> str | None:
-        layout = self.fit.layout
+    def _unidentified(self, ledger: Ledger) -> str | None:
+        layout = self.fit.design.layout
         if self.logs.roles.proxies and layout.regularized and layout.strength < _LEAST_STRENGTH:
             return (
                 "Neither the instruments nor the past predict the proxies, so confounding cannot be"
                 " corrected. Name other instruments or proxies, or gather more episodes. If nothing"
                 " hidden swayed the actions, name the proxies as covariates."
+            )
+        if self.bridges == "per-step" and ledger.horizon > self.logs.horizon:
+            return (
+                f"The dynamics change with time, and the logs stop after {self.logs.horizon} steps."
             )
         return None
 
@@ -148,14 +152,15 @@ def fit_model(
             )
     if regularize:
         refuse_stale_proxies(logs)
-    position = np.empty(len(logs), int)
-    position[arrange(logs, 1)] = np.arange(len(logs))
-    design, layout = build_design(
-        logs, position, kernel=kernel, regularize=regularize, rng=np.random.default_rng(seed)
+    design = build_design(
+        logs, kernel=kernel, regularize=regularize, rng=np.random.default_rng(seed)
     )
-    followed = follow_up_weights(logs, design, position)
-    fit = fit_periods(logs, design, layout, followed, 1)
-    periods = 1 if logs.continuing else separable_steps(logs)
-    if periods > 1 and (bridges == "per-step" or (bridges == "auto" and changes_with_time(fit))):
-        fit = fit_periods(logs, design[position[arrange(logs, periods)]], layout, followed, periods)
-    return BridgeModel(fit=fit, kernel=kernel, seed=seed)
+    followed = follow_up_weights(logs, design)
+    choosing = bridges == "auto" and not logs.continuing
+    width = 1 if bridges == "per-step" and not logs.continuing else logs.horizon
+    fit = fit_periods(logs, design, followed, width)
+    # The widest window of steps, odd so that it is centred, within which nothing seems to change.
+    while choosing and width > 1 and changes_with_time(fit):
+        width = width // 3 | 1
+        fit = fit_periods(logs, design, followed, width)
+    return BridgeModel(fit=replace(fit, unexplained=unexplained(fit)), kernel=kernel, seed=seed)

@@ -49,20 +49,13 @@ class Region:
 
 def fit_regions(fit: Fit, basis: Basis, ledger: Ledger) -> list[Region]:
     """For each period, the region of the totals and then that of (termination, next state)."""
-    logs, regions = fit.logs, []
-    for index, period in enumerate(fit.periods):
-        accrued = [ledger.accrued(logs, period.rows[block]).T for block in period.blocks]
-        following = fit.period(index + 1).observed @ basis.state
-        moved = [
-            np.c_[
-                logs.terminated[period.rows[block]],
-                following[period.successor[block]] * period.continues[block, None],
-            ]
-            for block in period.blocks
-        ]
+    order, states, regions = fit.design.order, fit.design.observed @ basis.state, []
+    for period in fit.periods:
+        accrued = [ledger.accrued(fit.logs, order[each.block]).T for each in period.rewards]
         regions.append(_region(period.rewards, accrued, basis))
         if ledger.horizon > 1:
-            regions.append(_region(period.dynamics, moved, basis))
+            moves = [fit.moves(each.block, states) for each in period.dynamics]
+            regions.append(_region(period.dynamics, moves, basis))
     return regions
 
 

@@ -1,47 +1,42 @@
-"""The rows that share a bridge: all of them, or those of one step."""
+"""Which rows each step's bridges are fitted on: all, a window of steps, or the step's own."""
 
 from dataclasses import dataclass
-from functools import cached_property
-from itertools import pairwise
+from functools import cached_property, reduce
+from operator import add
 
 import numpy as np
 
 from foglamp.arrays import Bools, Floats, Ints
-from foglamp.bridge.design import Layout
+from foglamp.bridge.design import Design
 from foglamp.bridge.stage_two import Bridge, fit_bridge
+from foglamp.kernels.moments import Moments
 from foglamp.logs.episodes import Logs
 
 _FEWEST_ROWS = 10
-"""For each action, at a step that has bridges of its own. Thinner late steps share theirs."""
+"""For each action, on average. A late step with fewer borrows the rows of earlier ones."""
 
 
 @dataclass(frozen=True, kw_only=True)
 class Period:
-    """Rows sorted by action, with each action's reward-emission and dynamic-emission bridges."""
+    """Each action's reward-emission and dynamic-emission bridges, on the rows of some steps."""
 
-    rows: Ints
-    """Where each row is in the logs."""
-    observed: Floats
-    """φ(W) of each row."""
-    blocks: list[slice]
-    """Each action's rows."""
+    steps: range
     rewards: list[Bridge]
     dynamics: list[Bridge]
-    successor: Ints
-    """Where each row's next is, in the next step's period. 0 unless the row `continues`."""
-    continues: Bools
 
 
 @dataclass(frozen=True, kw_only=True)
 class Fit:
+    """Every array over rows is in the design's order."""
+
     logs: Logs
-    layout: Layout
-    design: Floats
-    """The periods' rows, one after another."""
+    design: Design
+    followed: Floats
+    """Each row's weight toward transitions, given that some episodes were cut short."""
     periods: list[Period]
     """One a step, except that the last serves every later step too."""
-    followed: Floats
-    """Each logged row's weight toward transitions, given that some episodes were cut short."""
+    unexplained: Floats | None = None
+    """For each outcome, the deviation that the instruments predict and the bridges miss."""
 
     def index(self, step: int) -> int:
         return min(step, len(self.periods) - 1)
@@ -49,63 +44,73 @@ class Fit:
     def period(self, step: int) -> Period:
         return self.periods[self.index(step)]
 
-    def following(self, index: int, block: slice) -> Floats:
-        """φ(next W) of some rows of a period: zero where there is no next."""
-        period = self.periods[index]
-        observed = self.period(index + 1).observed
-        return observed[period.successor[block]] * period.continues[block, None]
+    @property
+    def disjoint_periods(self) -> list[Period]:
+        """As many periods as share no rows."""
+        found = [self.periods[0]]
+        for period in self.periods:
+            if period.steps.start >= found[-1].steps.stop:
+                found.append(period)
+        return found
 
     @cached_property
-    def order(self) -> Ints:
-        """Where each row of the design is in the logs."""
-        return np.concatenate([period.rows for period in self.periods])
+    def continues(self) -> Bools:
+        return self.logs.has_next[self.design.order]
+
+    @cached_property
+    def successor(self) -> Ints:
+        """Each row's next. Meaningless unless the row `continues`."""
+        return np.roll(self.design.position, -1)[self.design.order]
 
     @cached_property
     def start(self) -> Floats:
-        """The chance that an episode starts at each row of the first period."""
-        rows = self.periods[0].rows
-        weight = self.logs.weight[rows] * (self.logs.continuing | (self.logs.step[rows] == 0))
-        return weight / weight.sum()
+        """The chance that an episode starts at each row."""
+        weight = self.logs.weight * (self.logs.continuing | (self.logs.step == 0))
+        return weight[self.design.order] / weight.sum()
+
+    def moves(self, rows: slice, features: Floats) -> Floats:
+        """For some rows: whether each terminated, then its next row's `features` (or zeros)."""
+        following = features[self.successor[rows]] * self.continues[rows, None]
+        return np.column_stack([self.logs.terminated[self.design.order[rows]], following])
+
+    def by_episode(self, values: Floats) -> Floats:
+        """Sums along the last axis, from rows to episodes."""
+        return self.logs.by_episode(values.take(self.design.position, axis=-1))
 
 
-def separable_steps(logs: Logs) -> int:
-    """How many periods the logs can fill."""
-    filled = int((np.bincount(logs.step) >= _FEWEST_ROWS * len(logs.actions)).sum())
-    return max(filled, 1)
+def fit_periods(logs: Logs, design: Design, followed: Floats, width: int) -> Fit:
+    """Each step's bridges come from the `width` steps around it."""
+    horizon, actions = logs.horizon, len(logs.actions)
+    sizes = np.bincount(logs.action.astype(int) * horizon + logs.step, minlength=actions * horizon)
+    edges = np.append(0, sizes.cumsum())
+    rows_before = np.append(0, sizes.reshape(actions, horizon).sum(axis=0).cumsum())
+    weight = logs.weight[design.order]
 
+    def window(step: int) -> range:
+        first = int(np.clip(step - width // 2, 0, horizon - width))
+        stop = first + width
+        while first and rows_before[stop] - rows_before[first] < _FEWEST_ROWS * actions:
+            first -= 1
+        return range(first, stop)
 
-def arrange(logs: Logs, periods: int) -> Ints:
-    """The order of rows in which every period, and every action within it, is one run."""
-    key = np.minimum(logs.step, periods - 1) * len(logs.actions) + logs.action
-    return np.argsort(key.astype(np.min_scalar_type(key.max())), kind="stable")
+    def bridges(weight: Floats) -> list[list[Bridge]]:
+        runs = [slice(start, stop) for start, stop in zip(edges, edges[1:], strict=False)]
+        moments = [Moments.of(design.matrix[run], weight[run]) for run in runs]
+        fitted = {
+            steps: [
+                fit_bridge(
+                    design,
+                    slice(edges[base + steps.start], edges[base + steps.stop]),
+                    weight,
+                    reduce(add, moments[base + steps.start : base + steps.stop]),
+                )
+                for base in range(0, actions * horizon, horizon)
+            ]
+            for steps in set(windows)
+        }
+        return [fitted[steps] for steps in windows]
 
-
-def fit_periods(logs: Logs, design: Floats, layout: Layout, followed: Floats, periods: int) -> Fit:
-    """`design` is in the order that `arrange` gives."""
-    order = arrange(logs, periods)
-    spans = _runs(np.bincount(np.minimum(logs.step, periods - 1)))
-    place = np.zeros(len(logs) + 1, int)
-    for span in spans:
-        place[order[span]] = np.arange(span.stop - span.start)
-
-    def fit(span: slice) -> Period:
-        rows, matrix = order[span], design[span]
-        blocks = _runs(np.bincount(logs.action[rows], minlength=len(logs.actions)))
-        weight, continues = logs.weight[rows], logs.has_next[rows]
-        moved = weight * followed[rows]
-        return Period(
-            rows=rows,
-            observed=matrix[:, : layout.observed],
-            blocks=blocks,
-            rewards=[fit_bridge(matrix[block], weight[block], layout) for block in blocks],
-            dynamics=[fit_bridge(matrix[block], moved[block], layout) for block in blocks],
-            successor=place[rows + 1] * continues,
-            continues=continues,
-        )
-
-    fitted = [fit(span) for span in spans]
-    return Fit(logs=logs, layout=layout, design=design, periods=fitted, followed=followed)
-
-
-def _runs(sizes: Ints) -> list[slice]:
-    return [slice(*ends) for ends in pairwise(np.append(0, np.cumsum(sizes)))]
+    windows = [window(step) for step in range(horizon if width < horizon else 1)]
+    parts = zip(windows, bridges(weight), bridges(weight * followed), strict=True)
+    periods = [Period(steps=s, rewards=r, dynamics=d) for s, r, d in parts]
+    return Fit(logs=logs, design=design, followed=followed, periods=periods)

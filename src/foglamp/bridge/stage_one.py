@@ -14,6 +14,7 @@ import numpy as np
 
 from foglamp.arrays import Floats, Ints
 from foglamp.bridge.instruments import RowFeatures, episode_chunks
+from foglamp.kernels.features import product
 from foglamp.kernels.moments import Moments
 from foglamp.kernels.ridge import evidence_penalties, ridge, whitener
 from foglamp.logs.episodes import Logs
@@ -34,6 +35,8 @@ class StageOne:
     """Proxy features × the remaining directions."""
     predictors: Floats
     """Folds × (controls, then ψ) × instruments."""
+    witnesses: Floats
+    """The same for (action, outcome) pairs: each outcome's prediction, under each action."""
     correlation: Floats
     """Of each state direction with its prediction from the instruments and the action."""
     strength: Floats
@@ -62,9 +65,13 @@ class _Folds:
         return reduce(add, self.folds)
 
     def parts(self, moments: Moments, targets: Floats) -> tuple[Floats, Floats, Floats]:
-        """ΨᵀΨ, ΨᵀY and YᵀY, where Y is the proxies' features along `targets`."""
+        """ΨᵀΨ, ΨᵀY and YᵀY, where Y is the targets' combinations in `targets`."""
         k, gram = len(self.block), moments.gram
         return gram[:k, :k], gram[:k, k:] @ targets, targets.T @ gram[k:, k:] @ targets
+
+    def predictors(self, fits: list[Floats], controls: int) -> Floats:
+        """The fits as coefficients on the first `controls` and on ψ itself."""
+        return np.array([np.vstack([-self.removed[:controls] @ fit, fit]) for fit in fits])
 
     def cross_fit(self, targets: Floats) -> list[Floats]:
         """For each fold, the ridge coefficients from the other folds."""
@@ -77,17 +84,21 @@ class _Folds:
 def fit_stage_one(logs: Logs, features: RowFeatures, fold: Ints, *, regularize: bool) -> StageOne:
     folds, controls, block = _accumulate(logs, features, fold)
     actions, width = len(logs.actions), features.proxies.width
+    pairs = actions * logs.outcomes.shape[1]
+    witnesses = np.zeros((FOLDS, controls + len(block), pairs))
+    proxies, outcomes = np.hsplit(np.eye(width + pairs), [width])
     if not regularize:
         every = np.eye(controls + len(block))[:, controls:]
         return StageOne(
             state=np.eye(width),
             noise=np.zeros((width, 0)),
             predictors=np.broadcast_to(every, (FOLDS, *every.shape)),
+            witnesses=witnesses,
             correlation=np.ones(width),
             strength=np.zeros(width),
         )
     with_action = _Folds.partial(folds, controls, np.append(np.zeros(actions, int), block + 1))
-    state, correlation = _state_directions(with_action, width)
+    state, correlation = _state_directions(with_action, proxies)
 
     within_action = _Folds.partial(folds, controls + actions, block)
     predictors = np.zeros((FOLDS, controls + len(block), state.shape[1]))
@@ -96,24 +107,35 @@ def fit_stage_one(logs: Logs, features: RowFeatures, fold: Ints, *, regularize: 
         fits = within_action.cross_fit(state[:, [j]])
         t, spread = _held_out_t(within_action, fits, [state[:, [j]]] * FOLDS)
         strength[j] = max(t[0], 0) ** 2
-        for k, fit in enumerate(fits):
-            on_controls = -within_action.removed[:controls] @ fit
-            predictors[k, :, j] = np.vstack([on_controls, fit])[:, 0] / spread[0]
+        predictors[..., [j]] = within_action.predictors(fits, controls) / spread
+    if width and len(block):
+        witnesses = within_action.predictors(within_action.cross_fit(outcomes), controls)
 
-    covariance = with_action.parts(with_action.total, np.eye(width))[2]
+    state, covariance = state[:width], with_action.parts(with_action.total, proxies)[2]
     noise = np.linalg.qr(covariance @ state, mode="complete")[0][:, state.shape[1] :]
     return StageOne(
-        state=state, noise=noise, predictors=predictors, correlation=correlation, strength=strength
+        state=state,
+        noise=noise,
+        predictors=predictors,
+        witnesses=witnesses,
+        correlation=correlation,
+        strength=strength,
     )
 
 
 def _accumulate(logs: Logs, features: RowFeatures, fold: Ints) -> tuple[list[Moments], int, Ints]:
-    """Each fold's moments of (controls, action, ψ, proxies); the controls' width; ψ's blocks."""
+    """Each fold's moments of (controls, action, ψ, targets); the controls' width; ψ's blocks."""
     sums: list[Moments] = []
+    centre = logs.outcomes.mean(axis=0)
+    scale = np.where(np.ptp(logs.outcomes, axis=0) > 0, logs.outcomes.std(axis=0), np.inf)
     for rows in episode_chunks(logs):
         controls, proxies, blocks = features(logs, rows)
         action = np.eye(len(logs.actions))[logs.action[rows]]
-        joined, weight = np.hstack([controls, action, *blocks, proxies]), logs.weight[rows]
+        outcomes = product(action, (logs.outcomes[rows] - centre) / scale)
+        joined, weight = (
+            np.hstack([controls, action, *blocks, proxies, outcomes]),
+            logs.weight[rows],
+        )
         inside = fold[logs.episode[rows]] == np.arange(FOLDS)[:, None]
         new = [Moments.of(joined[members], weight[members]) for members in inside]
         sums = list(map(add, sums, new)) if sums else new
@@ -121,14 +143,16 @@ def _accumulate(logs: Logs, features: RowFeatures, fold: Ints) -> tuple[list[Mom
     return sums, controls.shape[1], np.repeat(np.arange(len(blocks)), widths)
 
 
-def _state_directions(folds: _Folds, width: int) -> tuple[Floats, Floats]:
+def _state_directions(folds: _Folds, proxies: Floats) -> tuple[Floats, Floats]:
     """The canonical directions that hold up on held-out episodes, and their correlations."""
-    total = folds.total
-    squares = folds.parts(total, np.eye(width))[2]
+    total, width = folds.total, proxies.shape[1]
+    squares = folds.parts(total, proxies)[2]
     if not width or squares.trace() < 1e-6:
-        return np.zeros((width, 0)), np.zeros(0)
-    targets = whitener(squares + (_SMOOTHING + 1e-3 * total.weight) * np.eye(width)) * np.sqrt(
-        total.weight
+        return proxies[:, :0], np.zeros(0)
+    targets = (
+        proxies
+        @ whitener(squares + (_SMOOTHING + 1e-3 * total.weight) * np.eye(width))
+        * np.sqrt(total.weight)
     )
     fits = folds.cross_fit(targets)
     explained = [
@@ -144,7 +168,7 @@ def _state_directions(folds: _Folds, width: int) -> tuple[Floats, Floats]:
     rank = int(np.cumprod(t > _SIGNIFICANT).sum())
     state = targets @ leading(np.mean(explained, axis=0))[:, :rank]
     # Cholesky keeps the order, and makes the directions uncorrelated.
-    root = np.linalg.cholesky(state.T @ squares @ state / total.weight)
+    root = np.linalg.cholesky(folds.parts(total, state)[2] / total.weight)
     return np.linalg.solve(root, state.T).T, t[:rank] / np.sqrt(total.weight)
 
 

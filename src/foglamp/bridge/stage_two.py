@@ -14,23 +14,27 @@ from dataclasses import dataclass
 import numpy as np
 
 from foglamp.arrays import Floats
-from foglamp.bridge.design import Layout
+from foglamp.bridge.design import Design, Layout
 from foglamp.kernels.moments import Moments
 from foglamp.kernels.ridge import ridge
 
 import os
 
-_FULLER = float(os.environ.get("FU", 8))
-"""Rows' worth of trust in least squares, which keeps a weak instrument's estimate finite."""
-_ALL = slice(None)
 _LUCK = 1.0
 """A first stage's t statistic is discounted by this much before it lessens any doubt."""
+_WEAK_INSTRUMENT = 4.0
+"""An estimate's standard error is itself estimated, and too small just when the estimate leans
+toward least squares. That second-order error acts like this many more rows of trust."""
+_MISJUDGED = float(os.environ.get("TAU", 0.5))
+"""Least squares' error on the state's effect, as a deviation, relative to that effect."""
+_ALL = slice(None)
 
 
 @dataclass(frozen=True, kw_only=True)
 class Bridge:
+    block: slice
     design: Floats
-    """This action's rows."""
+    """The design's rows in `block`: those of one action, at some steps."""
     weight: Floats | None
     """Each row's weight in the fit, or None if all are 1."""
     solution: Floats
@@ -64,12 +68,16 @@ class Bridge:
         flat = self._weighted(targets, rows).reshape(math.prod(leading), len(design))
         return (flat @ design @ self.solution.T).reshape(*leading, len(self.solution))
 
+    def residuals(self, targets: Floats) -> Floats:
+        return targets - self.solve(targets) @ self.observed.T
+
     def _weighted(self, values: Floats, rows: slice = _ALL) -> Floats:
         return values if self.weight is None else values * self.weight[rows]
 
 
-def fit_bridge(design: Floats, weight: Floats, layout: Layout) -> Bridge:
-    moments = Moments.of(design, weight)
+def fit_bridge(design: Design, block: slice, weight: Floats, moments: Moments) -> Bridge:
+    """`moments` are those of the design's rows in `block`, under `weight`."""
+    layout, weight = design.layout, weight[block]
     gram, count = moments.gram, layout.exogenous
     own, hidden = slice(count), layout.observed - count
     regularized = layout.regularized
@@ -83,7 +91,8 @@ def fit_bridge(design: Floats, weight: Floats, layout: Layout) -> Bridge:
 
     first_stage = ridge(partial[hidden:, hidden:], partial[hidden:, :hidden], 1e-6 * regularized)
     explained = partial[:hidden, hidden:] @ first_stage
-    trust = _FULLER * regularized / max(moments.weight, 1)
+    # Fuller's correction: a little of each column itself keeps a weak instrument's estimate finite.
+    trust = layout.trust / max(moments.weight, 1)
     on_state = ridge(
         explained + trust * partial[:hidden, :hidden],
         (instruments @ first_stage + trust * state).T,
@@ -96,32 +105,31 @@ def fit_bridge(design: Floats, weight: Floats, layout: Layout) -> Bridge:
 
     freedom = np.vdot(solution, gram[: layout.observed])
     return Bridge(
-        design=design,
+        block=block,
+        design=design.matrix[block],
         weight=None if (weight == 1).all() else weight,
         solution=solution,
         uncovered=solution[:, own] * np.sqrt(layout.penalty),
-        unreached=shift @ _leaning(explained, layout.correlation) * regularized,
+        unreached=shift @ _leaning(explained, layout),
         spread=solution @ gram @ solution.T,
         rows=moments.weight,
         inflation=moments.weight / max(moments.weight - freedom, 0.5),
     )
 
 
-def _leaning(explained: Floats, correlation: Floats) -> Floats:
+def _leaning(explained: Floats, layout: Layout) -> Floats:
     """How much of each state coefficient is least squares' and not the instruments', times how
     wrong least squares might be about it.
 
     The more faintly the state shows in a direction, the more least squares understates it.
     """
-    if not len(correlation):
-        return explained
+    if not (layout.regularized and layout.rank):
+        return np.zeros_like(explained)
     strength, turn = np.linalg.eigh(explained)
-    credited = np.maximum(np.sqrt(np.abs(strength)) - _LUCK, 0) ** 2
-    leaning = _FULLER / (_FULLER + credited)
-    clearest = correlation.max()
-    # Where even the strongest direction leans, the fitted effect is itself too small.
-    understated = 1 + leaning[-1] * (1 / clearest - 1)
-    return (turn * leaning) @ turn.T * np.sqrt(clearest / correlation) * understated * _TAU
-
-
-_TAU = float(os.environ.get("TAU", 0.5))
+    credited = turn * np.maximum(np.sqrt(np.abs(strength)) - _LUCK, 0) ** 2 @ turn.T
+    trust = layout.trust + _WEAK_INSTRUMENT
+    leaning = trust * ridge(credited, np.eye(len(credited)), trust)
+    clearest = layout.correlation.max()
+    # Where even the clearest direction leans, the fitted effect is itself too small.
+    understated = 1 + leaning.diagonal().min() * max(1 / clearest - 1, 0)
+    return leaning * np.sqrt(clearest / layout.correlation) * understated * _MISJUDGED

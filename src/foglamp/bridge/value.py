@@ -10,16 +10,21 @@ sends to an action and what that action's weighted rows hold.
 """
 
 from dataclasses import dataclass, replace
-from functools import lru_cache
 
 import numpy as np
 
 from foglamp.arrays import Floats, Ints
-from foglamp.bridge.periods import Fit, Period
+from foglamp.bridge.periods import Fit
+from foglamp.bridge.sharpening import sharpen
 from foglamp.bridge.stage_two import Bridge
 from foglamp.policies.moves import Controller, Moves
 from foglamp.results.ledger import Ledger
 from foglamp.results.measurement import Measurement, weighted_sum
+
+import os
+
+_UNEXPLAINED_SHIFT = float(os.environ.get("US", 2))
+"""What X predicts is only part of a hidden state's effect, and that effect lasts beyond a step."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -37,44 +42,45 @@ class _Flow:
 
 
 def measure(fit: Fit, controller: Controller, ledger: Ledger) -> Measurement:
-    logs, steps = fit.logs, range(ledger.horizon)
-    on_period = lru_cache(1)(lambda index: controller(fit.periods[index].rows))
+    logs, observed, steps = fit.logs, fit.design.observed, range(ledger.horizon)
+    moves_at = controller(fit.design.order)
 
-    mass, flows, weight = fit.start[None], [], np.zeros(len(logs))
+    mass, flows = fit.start[None], []
+    weight, arrivals = np.zeros(len(logs)), np.zeros(len(logs))
     for step in steps:
-        period, moves = fit.period(step), on_period(fit.index(step))(step)
-        states = mass @ period.observed
-        weights, to_rewards = _push(period, period.rewards, moves.forgotten(), mass, states)
-        weight[period.rows] += ledger.discounts[step] * weights[0]
+        period, moves, states = fit.period(step), moves_at(step), mass @ observed
+        arrivals += mass.sum(axis=0)
+        weights, to_rewards = _push(observed, period.rewards, moves.forgotten(), mass, states)
+        weight += ledger.discounts[step] * weights[0]
         to_dynamics: list[_Flow] = []
         if step + 1 in steps:
-            weights, to_dynamics = _push(period, period.dynamics, moves, mass, states)
-            size = len(fit.period(step + 1).rows)
-            mass = np.array([np.bincount(period.successor, w, size) for w in weights])
+            weights, to_dynamics = _push(observed, period.dynamics, moves, mass, states)
+            mass = np.zeros_like(weights)
+            mass[:, fit.successor] = weights * fit.continues
         flows.append((to_rewards, to_dynamics))
 
     errors, ahead = _Errors(fit, ledger.size), np.zeros(0)
+    accrued = ledger.accrued(logs, fit.design.order)[:, None]
     for step in reversed(steps):
-        period, moves = fit.period(step), on_period(fit.index(step))(step)
-        to_rewards, to_dynamics = flows[step]
-        values = np.zeros((ledger.size, moves.nodes, len(period.rows)))
+        moves, (to_rewards, to_dynamics) = moves_at(step), flows[step]
+        values = np.zeros((ledger.size, moves.nodes, len(logs)))
         for flow in to_rewards:
-            rows = period.rows[period.blocks[flow.action]]
-            accrued = ledger.discounts[step] * ledger.accrued(logs, rows)[:, None]
-            values += errors.pull(step, 0, flow, moves.forgotten(), accrued)
+            targets = ledger.discounts[step] * accrued[..., flow.bridge.block]
+            values += errors.pull(0, flow, moves.forgotten(), targets)
+            errors.miss(flow, ledger.discounts[step])
         for flow in to_dynamics:
-            block = period.blocks[flow.action]
-            following = ahead.take(period.successor[block], axis=2)
-            following[..., ~period.continues[block]] = ledger.on_termination(step)[:, None, None]
-            values += errors.pull(step, 1, flow, moves, following)
+            block = flow.bridge.block
+            targets = ahead.take(fit.successor[block], axis=2)
+            ending = ledger.on_termination(step)[:, None, None]
+            np.copyto(targets, ending, where=~fit.continues[block])
+            values += errors.pull(1, flow, moves, targets)
         ahead = values
 
     value = ahead[:, 0] @ fit.start
-    errors.influence[0] += fit.start * (ahead[:, 0] - value[:, None])
-    influence = np.empty((ledger.size, len(logs)))
-    influence[:, fit.order] = np.hstack(errors.influence)
+    influence = fit.by_episode(errors.influence + fit.start * (ahead[:, 0] - value[:, None]))
+    value, influence = sharpen(fit, value, influence, arrivals)
     return replace(
-        weighted_sum(logs, ledger, value=value, influence=influence, weight=weight),
+        weighted_sum(ledger, value=value, influence=influence, weight=weight),
         uncovered=errors.uncovered.reshape(ledger.size, -1),
         unreached=errors.unreached.reshape(ledger.size, -1),
         unlogged=errors.unlogged,
@@ -82,22 +88,20 @@ def measure(fit: Fit, controller: Controller, ledger: Ledger) -> Measurement:
 
 
 def _push(
-    period: Period, bridges: list[Bridge], moves: Moves, mass: Floats, states: Floats
+    observed: Floats, bridges: list[Bridge], moves: Moves, mass: Floats, states: Floats
 ) -> tuple[Floats, list[_Flow]]:
     """Next nodes × rows of weights, and the flow through each action that the policy takes."""
-    weights, flows = np.zeros((moves.next_nodes, len(period.rows))), []
-    for action, (bridge, block) in enumerate(zip(bridges, period.blocks, strict=True)):
-        chance, edge = moves.chance[action], moves.edge[action]
+    weights, flows = np.zeros((moves.next_nodes, len(observed))), []
+    for action, bridge in enumerate(bridges):
+        chance, edge, block = moves.chance[action], moves.edge[action], bridge.block
         if not chance.any():
             continue
-        sent = _route(mass * chance, edge, moves.next_nodes) @ period.observed
+        sent = _route(mass * chance, edge, moves.next_nodes) @ observed
         own = bridge.weights(states) * chance[:, block]
         own = _route(own, _part(edge, block), moves.next_nodes)
         gap = sent - own @ bridge.observed
         weights[:, block] = own + bridge.weights(gap)
         flows.append(_Flow(bridge=bridge, action=action, states=states, sent=sent, gap=gap))
-    if bridges is period.dynamics:
-        weights *= period.continues
     return weights, flows
 
 
@@ -105,43 +109,49 @@ class _Errors:
     """Runs the backward pass through each bridge, and keeps what it shows of the errors."""
 
     def __init__(self, fit: Fit, totals: int) -> None:
-        self.fit, layout = fit, fit.layout
-        self.influence = [np.zeros((totals, len(period.rows))) for period in fit.periods]
-        bridges = (totals, len(fit.periods), 2, len(fit.logs.actions))
-        self.uncovered = np.zeros((*bridges, layout.exogenous))
-        self.unreached = np.zeros((*bridges, layout.observed - layout.exogenous))
+        self.fit, layout, actions = fit, fit.design.layout, len(fit.logs.actions)
+        self.influence = np.zeros((totals, len(fit.logs)))
+        # Unlike noise, these lean the same way at every step, so steps add before squaring.
+        self.uncovered = np.zeros((totals, actions, 2, layout.exogenous))
+        self.unreached = np.zeros((totals, actions, 1 + layout.observed - layout.exogenous))
         self.unlogged = 0.0
 
-    def pull(self, step: int, kind: int, flow: _Flow, moves: Moves, targets: Floats) -> Floats:
+    def pull(self, kind: int, flow: _Flow, moves: Moves, targets: Floats) -> Floats:
         """From `targets` on one action's rows (totals × next nodes × rows), that action's share
         of the value bridges on all rows (totals × nodes × rows)."""
-        bridge, index = flow.bridge, self.fit.index(step)
-        period = self.fit.periods[index]
-        block = period.blocks[flow.action]
+        bridge, block, design = flow.bridge, flow.bridge.block, self.fit.design
         chance, edge = moves.chance[flow.action], moves.edge[flow.action]
 
         coefficients = bridge.solve(targets)
-        fitted = _evaluate(coefficients, period.observed)
+        fitted = _evaluate(coefficients, design.observed)
         residual = targets - fitted[..., block]
         taken = chance[:, block] * _follow(residual, _part(edge, block))
-        values = _evaluate(bridge.solve(taken), period.observed)
+        values = _evaluate(bridge.solve(taken), design.observed)
         taken -= values[..., block]
         values += chance * _follow(fitted, edge)
 
-        self.influence[index][:, block] += bridge.inflation * (
+        self.influence[:, block] += bridge.inflation * (
             np.einsum("mn,omn->on", bridge.weights(flow.states), taken)
             + np.einsum("mn,omn->on", bridge.weights(flow.gap), residual)
         )
         sent, share = flow.sent.sum(axis=0), np.abs(flow.sent[:, 0]) + 1e-30
         noise = np.einsum("omn,omn->om", residual, residual) / max(residual.shape[2], 1)
-        effect = (coefficients[..., self.fit.layout.state] ** 2).sum(axis=2)
+        effect = (coefficients[..., design.layout.state] ** 2).sum(axis=2)
         noise, effect = np.sqrt(np.array([noise, effect]) @ share / share.sum())
-        place = (slice(None), index, kind, flow.action)
-        self.uncovered[place] += np.outer(noise * bridge.inflation, sent @ bridge.uncovered)
-        self.unreached[place] += np.outer(effect, sent @ bridge.unreached)
+        noise *= bridge.inflation
+        self.uncovered[:, flow.action, kind] += np.outer(noise, sent @ bridge.uncovered)
+        self.unreached[:, flow.action, 1:] += np.outer(effect, sent @ bridge.unreached)
         if bridge.rows < 2:
             self.unlogged += abs(sent[0])
         return values
+
+    def miss(self, flow: _Flow, discount: float) -> None:
+        """Allow for a part of the hidden state that the proxies do not show."""
+        if (unexplained := self.fit.unexplained) is not None:
+            mass = discount * flow.sent[0, 0]
+            self.unreached[: len(unexplained), flow.action, 0] += (
+                _UNEXPLAINED_SHIFT * mass * unexplained
+            )
 
 
 def _evaluate(coefficients: Floats, observed: Floats) -> Floats:
@@ -158,9 +168,8 @@ def _route(mass: Floats, edge: Ints, next_nodes: int) -> Floats:
     if next_nodes == 1:
         return mass.sum(axis=0, keepdims=True) if len(mass) > 1 else mass
     rows = mass.shape[1]
-    return np.bincount(_flat(edge, rows).ravel(), mass.ravel(), next_nodes * rows).reshape(
-        next_nodes, rows
-    )
+    routed = np.bincount(_flat(edge, rows).ravel(), mass.ravel(), next_nodes * rows)
+    return routed.reshape(next_nodes, rows)
 
 
 def _follow(values: Floats, edge: Ints) -> Floats:

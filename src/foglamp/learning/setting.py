@@ -28,14 +28,14 @@ def prepare(
     """The planner, the policy's features, and the logger's chance of each action given those."""
     logs, basis = fit.logs, find_basis(fit)
     sample = rng.permutation(len(logs))[:_SAMPLE_ROWS]
-    rows, observed = fit.order[sample], fit.design[sample, : fit.layout.observed]
+    rows, observed = fit.design.order[sample], fit.design.observed[sample]
     columns, weight = {name: logs.columns[name][rows] for name in uses}, logs.weight[rows]
     state = observed @ basis.state
 
     groups = [
         tuple(n for n in role if n in uses) for role in (logs.roles.covariates, logs.roles.proxies)
     ]
-    if all(groups) and fit.layout.products:
+    if all(groups) and fit.design.layout.products:
         groups.append(uses)
     landmarks = min(int(np.sqrt(len(logs))), 48)
     features = tuple(
@@ -66,7 +66,7 @@ def prepare(
         fit_regions(fit, basis, ledger),
         anchors,
         ledger,
-        start=fit.start @ fit.periods[0].observed @ basis.state,
+        start=fit.start @ fit.design.observed @ basis.state,
         logged=counts >= np.minimum(_FEWEST_ROWS, counts.max(axis=1, keepdims=True)),
         nodes=_NODES if basis.signs > 1 else 1,
         rng=rng,

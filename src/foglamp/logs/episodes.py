@@ -91,6 +91,10 @@ class Logs:
         counts = {name: int(column.missing.sum()) for name, column in self.columns.items()}
         return {name: count for name, count in counts.items() if count}
 
+    def by_episode(self, values: Floats) -> Floats:
+        """Sums along the last axis, from rows to episodes."""
+        return np.add.reduceat(values, np.flatnonzero(self.step == 0), axis=-1)
+
     def select(self, episodes: Bools) -> "Logs":
         """The episodes marked True."""
         rows = episodes[self.episode]

@@ -6,7 +6,6 @@ from statistics import NormalDist
 import numpy as np
 
 from foglamp.arrays import Floats
-from foglamp.logs.episodes import Logs
 from foglamp.results.ledger import Ledger
 
 
@@ -87,9 +86,9 @@ class Measurement:
 
 
 def weighted_sum(
-    logs: Logs, ledger: Ledger, *, value: Floats, influence: Floats, weight: Floats
+    ledger: Ledger, *, value: Floats, influence: Floats, weight: Floats
 ) -> Measurement:
-    """The measurement of totals that weigh each row by `weight`, given each row's influence."""
+    """The measurement of totals that weigh the logged rows by `weight`."""
     one_row = weight @ weight / max(np.abs(weight).sum(), 1e-30)
     mean = np.clip(value / ledger.discounts.sum(), ledger.low, ledger.high)
     above, below = ledger.high - mean, mean - ledger.low
@@ -99,7 +98,7 @@ def weighted_sum(
         above[-1] = 1
     return Measurement(
         value=value,
-        influence=np.add.reduceat(influence, np.flatnonzero(logs.step == 0), axis=1),
+        influence=influence,
         above=one_row * above,
         below=one_row * below,
     )
