@@ -1,6 +1,7 @@
 """The verbs."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import partial
 from typing import Unpack
 
@@ -89,4 +90,5 @@ def learn(
 def _in_episodes(logs: Logs) -> Logs:
     if not isinstance(logs, Logs):
         raise FoglampError(f"Expected what read_logs returns, not a {type(logs).__name__}.")
-    return logs.in_blocks()
+    # The fit counts rows by their weights.
+    return replace(logs, weight=logs.weight / logs.weight.mean()).in_blocks()

@@ -6,18 +6,19 @@ import numpy as np
 
 from foglamp.arrays import Floats, Ints
 from foglamp.bridge.instruments import RowFeatures, episode_chunks, fit_row_features
-from foglamp.bridge.stage_one import FOLDS, fit_stage_one
-from foglamp.kernels.features import Kernel, product
+from foglamp.bridge.stage_one import FOLDS, fit_stage_one, plain_stage_one
+from foglamp.kernels.features import Kernel, join, product
 from foglamp.kernels.ridge import whitener
 from foglamp.logs.episodes import Logs
 
-import os
-
-_STRENGTH_PER_PRODUCT = float(os.environ.get("SP", 200))
-"""Each product needs a first stage of its own, so it takes strong instruments to afford one."""
 _SAMPLE_ROWS = 150_000
 """Stage 1 learns from no more. Any function of X is a valid instrument, so this costs no bias."""
-_MOST_PRODUCTS = 8
+_STRENGTH_PER_PRODUCT = 200
+"""Each product needs a first stage of its own, so it takes strong instruments to afford one."""
+_STRENGTH_TO_SQUARE = 100
+_MOST_TRUST = 10.0
+_MOST_MODIFIERS = 8
+_MOST_PAIRS = 24
 _MOST_SQUARED = 3
 
 
@@ -43,15 +44,8 @@ class Layout:
     """How clearly the hidden state shows in each column of state and products."""
     strength: float
     """The squared t statistic of the best first stage."""
-
-    @property
-    def trust(self) -> float:
-        """Rows' worth of trust in least squares. Faint proxies earn little, since least squares
-        is far off with them."""
-        clearest = self.correlation.max(initial=0)
-        return float(
-            np.clip(64 * clearest**2, 1, float(os.environ.get("FU", 10))) * self.regularized
-        )
+    trust: float
+    """Rows' worth of trust in least squares, on the coefficients of state and products."""
 
     @property
     def exogenous(self) -> int:
@@ -102,20 +96,21 @@ def build_design(
     features = fit_row_features(logs, kernel, rng)
     shuffled = rng.permutation(logs.episodes)
     fold, sampled = shuffled % FOLDS, shuffled <= logs.episodes * _SAMPLE_ROWS / len(logs)
-    sample = logs if sampled.all() else logs.select(sampled)
-    stage = fit_stage_one(sample, features, fold[sampled], regularize=regularize)
+    sample, curved = logs if sampled.all() else logs.select(sampled), kernel == "gaussian"
+    if regularize:
+        stage = fit_stage_one(sample, features, fold[sampled], select=curved)
+    else:
+        stage = plain_stage_one(logs, features)
 
-    strength = stage.strength * len(logs) / len(sample) / len(logs.actions)
-    affordable = strength // _STRENGTH_PER_PRODUCT * (kernel == "gaussian")
+    strength = curved * stage.strength * len(logs) / len(sample) / len(logs.actions)
     centre, modifiers = _leading_covariates(logs, features, rng)
-    paired = np.flatnonzero(np.arange(modifiers.shape[1])[:, None] < affordable)
+    affordable = np.arange(modifiers.shape[1])[:, None] < strength // _STRENGTH_PER_PRODUCT
+    paired = np.flatnonzero(affordable)[:_MOST_PAIRS]
     # Given the action, the state's law is a curved function of its prediction from X.
-    strong = (
-        np.flatnonzero(strength > float(os.environ.get("SQ", 100)))[:_MOST_SQUARED]
-        if kernel == "gaussian"
-        else np.zeros(0, int)
-    )
+    strong = np.flatnonzero(strength > _STRENGTH_TO_SQUARE)[:_MOST_SQUARED]
     left, right = strong[np.array(np.triu_indices(len(strong)))]
+    # Least squares is far off when the proxies are faint, so it earns trust as they get clearer.
+    trust = np.clip(64 * stage.correlation.max(initial=0) ** 2, 1, _MOST_TRUST if curved else 1)
     layout = Layout(
         controls=1 + features.covariates.width,
         linear=features.covariates.linear_width,
@@ -125,35 +120,27 @@ def build_design(
         instruments=stage.predictors.shape[2] + len(paired) + len(left),
         penalty=_penalty(features, stage.noise.shape[1]) * regularize,
         regularized=regularize,
-        correlation=np.append(
-            stage.correlation, np.tile(stage.correlation, _MOST_PRODUCTS)[paired]
-        ),
+        correlation=np.r_[stage.correlation, np.tile(stage.correlation, _MOST_MODIFIERS)[paired]],
         strength=float(stage.strength.max(initial=0)),
+        trust=float(trust * regularize),
     )
 
-    design, witness = np.empty((len(logs), layout.width)), np.empty_like(logs.outcomes)
+    design = np.empty((len(logs), layout.width), order="F")
+    witness = np.empty(logs.outcomes.shape, order="F")
     directions = np.hstack([stage.noise, stage.state])
-    predictors = np.concatenate([stage.predictors, stage.witnesses], axis=2)
     for rows in episode_chunks(logs):
         controls, proxies, blocks = features(logs, rows)
-        turned, known = proxies @ directions, np.hstack([controls, *blocks])
-        predicted = np.empty((len(known), predictors.shape[2]))
-        for k, predictor in enumerate(predictors):
-            members = fold[logs.episode[rows]] == k
-            predicted[members] = known[members] @ predictor
-        instruments, expected = np.hsplit(predicted, [stage.predictors.shape[2]])
-        expected = expected.reshape(len(known), len(logs.actions), -1)
-        witness[position[rows]] = expected[np.arange(len(known)), logs.action[rows]]
-        leading = np.tanh((controls - centre) @ modifiers)
-        design[position[rows]] = np.hstack(
-            [
-                controls,
-                turned,
-                product(leading, turned[:, layout.noise :])[:, paired],
-                instruments,
-                product(leading, instruments)[:, paired],
-                instruments[:, left] * instruments[:, right],
-            ]
+        instruments, witness[position[rows]] = stage.predict(
+            join(controls, *blocks), fold[logs.episode[rows]], logs.action[rows]
+        )
+        turned, leading = (directions.T @ proxies.T).T, np.tanh((controls - centre) @ modifiers)
+        design[position[rows]] = join(
+            controls,
+            turned,
+            product(leading, turned[:, layout.noise :])[:, paired],
+            instruments,
+            product(leading, instruments)[:, paired],
+            instruments[:, left] * instruments[:, right],
         )
     return Design(matrix=design, layout=layout, witness=witness, order=order, position=position)
 
@@ -164,10 +151,10 @@ def _leading_covariates(
     """The controls' mean, and their first principal directions."""
     rows = rng.permutation(len(logs))[:5000]
     columns = {name: logs.columns[name][rows] for name in logs.roles.covariates}
-    controls = np.hstack([np.ones((len(rows), 1)), features.covariates(columns, len(rows))])
+    controls = join(np.ones((len(rows), 1)), features.covariates(columns, len(rows)))
     centred = controls - controls.mean(axis=0)
     directions = whitener(centred.T @ centred / len(rows), floor=1e-3)
-    return controls.mean(axis=0), directions[:, :_MOST_PRODUCTS]
+    return controls.mean(axis=0), directions[:, :_MOST_MODIFIERS]
 
 
 def _penalty(features: RowFeatures, noise: int) -> Floats:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from foglamp.arrays import Floats, Ints
-from foglamp.kernels.features import Features, Kernel, fit_features, product
+from foglamp.kernels.features import Features, Kernel, fit_features, indicators, join, product
 from foglamp.kernels.moments import CHUNK
 from foglamp.logs.episodes import Column, Logs
 
@@ -34,30 +34,32 @@ class RowFeatures:
             features(columns, len(step), covariates)
             for features in (self.proxies, self.instruments, self.outcomes)
         )
+        controls = join(np.ones((len(step), 1)), covariates)
+        if not proxies.size:
+            return controls, proxies, []
         blocks = np.hsplit(instruments, [self.instruments.linear_width])
-        action = np.eye(len(logs.actions))[logs.action[rows]]
-        blocks += [product(action, block[:, :_LEADING]) for block in blocks]
+        action = indicators(logs.action[rows], len(logs.actions))
+        crossed = action if action.shape[1] <= _MOST_CROSSED_ACTIONS else controls[:, :1]
+        blocks += [product(crossed, block[:, :_LEADING]) for block in blocks]
         if logs.horizon > 1:
-            first = (step == 0)[:, None]
+            early = indicators(step, 2)
             signs = proxies[:, : self.proxies.linear_width]
             results = outcomes[:, : self.outcomes.linear_width]
-            crossed = action if action.shape[1] <= _MOST_CROSSED_ACTIONS else np.ones_like(first)
             last_step = [
-                np.hstack([action, signs]),
-                np.hstack([covariates[:, :_LEADING], blocks[0][:, :_LEADING]]),
+                join(action, signs),
+                join(covariates[:, :_LEADING], blocks[0][:, :_LEADING]),
                 product(crossed, outcomes),
                 product(crossed, proxies[:, :_LEADING]),
             ]
-            summary = np.hstack([action, signs[:, :_LEADING], product(crossed, results)])
+            summary = join(action, signs[:, :_LEADING], product(crossed, results))
             blocks += [
                 # An instrument measured once says most about the first step.
-                first * instruments,
-                step[:, None] == np.arange(2),
+                early[:, :1] * instruments,
+                early,
                 *(_lagged(block, step, 1) for block in last_step),
                 _lagged(summary, step, 2),
-                _lagged(summary, step, 3) + _lagged(summary, step, 4),
+                _lagged(summary + _lagged(summary, step, 1), step, 3),
             ]
-        controls = np.hstack([np.ones((len(step), 1)), covariates])
         return controls, proxies, [block for block in blocks if block.shape[1]]
 
 

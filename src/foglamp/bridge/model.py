@@ -60,10 +60,24 @@ class BridgeModel:
         self, first: AnyPolicy, second: AnyPolicy, *, level: float = 0.95, **totals: Unpack[Totals]
     ) -> Estimate:
         """First minus second. Errors that the two share cancel."""
+        return self.side_by_side(first, second, level=level, **totals)[2]
+
+    def side_by_side(
+        self, first: AnyPolicy, second: AnyPolicy, *, level: float = 0.95, **totals: Unpack[Totals]
+    ) -> tuple[Estimate, Estimate, Estimate]:
+        """The estimates of the first, the second, and their difference."""
         check_level(level)
-        ledger = open_ledger(self.logs, **totals)
-        difference = self.measure(first, ledger) - self.measure(second, ledger)
-        return self.report(difference, ledger, level, first, second)
+        return self.contrast(first, second, open_ledger(self.logs, **totals), level)
+
+    def contrast(
+        self, first: AnyPolicy, second: AnyPolicy, ledger: Ledger, level: float
+    ) -> tuple[Estimate, Estimate, Estimate]:
+        one, other = self.measure(first, ledger), self.measure(second, ledger)
+        return (
+            self.report(one, ledger, level, first),
+            self.report(other, ledger, level, second),
+            self.report(one - other, ledger, level, first, second),
+        )
 
     # Weights from too few rows can grow without bound over a long horizon; `report` says so.
     @np.errstate(over="ignore", invalid="ignore")

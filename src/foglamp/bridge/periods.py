@@ -54,6 +54,11 @@ class Fit:
         return found
 
     @cached_property
+    def outcomes(self) -> Floats:
+        """Outcomes × rows."""
+        return self.logs.outcomes.T.take(self.design.order, axis=1)
+
+    @cached_property
     def continues(self) -> Bools:
         return self.logs.has_next[self.design.order]
 
@@ -70,8 +75,8 @@ class Fit:
 
     def moves(self, rows: slice, features: Floats) -> Floats:
         """For some rows: whether each terminated, then its next row's `features` (or zeros)."""
-        following = features[self.successor[rows]] * self.continues[rows, None]
-        return np.column_stack([self.logs.terminated[self.design.order[rows]], following])
+        following = features.T.take(self.successor[rows], axis=1) * self.continues[rows]
+        return np.vstack([self.logs.terminated[self.design.order[rows]], following]).T
 
     def by_episode(self, values: Floats) -> Floats:
         """Sums along the last axis, from rows to episodes."""

@@ -9,9 +9,8 @@ noise and moves nothing on average: it is one step of efficient GMM.
 import numpy as np
 
 from foglamp.arrays import Floats
-from foglamp.bridge.equations import equations, free_probes
+from foglamp.bridge.equations import equations
 from foglamp.bridge.periods import Fit
-from foglamp.kernels.features import product
 from foglamp.kernels.ridge import ridge
 
 _FOLDS = 5
@@ -30,19 +29,18 @@ def sharpen(fit: Fit, value: Floats, influence: Floats, arrivals: Floats) -> tup
     if count > min(_MOST_SUMS, fit.logs.episodes / _EPISODES_PER_SUM):
         return value, influence
 
-    probes = np.c_[arrivals, arrivals[:, None] * matrix[:, layout.observed :][:, :leading]]
+    probes = arrivals * matrix.T[np.r_[0, layout.observed : layout.observed + leading]]
     episode, sums, scales = fit.logs.episode[fit.design.order], [], []
     for bridge, targets, _ in equations(fit, matrix[:, layout.state][:, :leading]):
-        residuals = bridge.residuals(targets)
-        free = np.vstack([each for _, each in free_probes(bridge, probes.__getitem__)])
-        for residual in residuals:
-            sums += [
-                np.bincount(episode[bridge.block], residual * probe, fit.logs.episodes)
-                for probe in free.T
-            ]
-        scales.append(
-            np.outer((residuals**2).mean(axis=1), (probes[bridge.block] ** 2).sum(axis=0)).ravel()
-        )
+        residuals, own = bridge.residuals(targets[targets.any(axis=1)]), probes[:, bridge.block]
+        # Without the part to which the fit has already made the residuals orthogonal.
+        free = bridge.weighted(own) - bridge.weights(bridge.weighted(own) @ bridge.observed)
+        sums += [
+            np.bincount(episode[bridge.block], residual * probe, fit.logs.episodes)
+            for residual in residuals
+            for probe in free
+        ]
+        scales.append(np.outer(residuals.var(axis=1), (own**2).sum(axis=1)).ravel())
     if not sums:
         return value, influence
     return _regress_out(value, influence, np.array(sums), 0.01 * np.concatenate(scales) + 1e-30)

@@ -14,17 +14,20 @@ import numpy as np
 
 from foglamp.arrays import Floats, Ints
 from foglamp.bridge.instruments import RowFeatures, episode_chunks
-from foglamp.kernels.features import product
+from foglamp.kernels.encoding import standardise
+from foglamp.kernels.features import indicators, join, product
 from foglamp.kernels.moments import Moments
 from foglamp.kernels.ridge import evidence_penalties, ridge, whitener
 from foglamp.logs.episodes import Logs
 
 FOLDS = 5
 _MOST_DIRECTIONS = 12
+_FEW_INSTRUMENTS = 10
 _SIGNIFICANT = 4.0
 """For a cross-validated t statistic, whose deviation is about √2 when there is nothing to find."""
 _SMOOTHING = 10.0
-"""A feature must vary by about this many rows' worth to count toward a direction."""
+_FAINTEST_FEATURE = 1e-3
+"""A feature counts toward a direction once it varies by this many rows' worth, and this much."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -36,11 +39,19 @@ class StageOne:
     predictors: Floats
     """Folds × (controls, then ψ) × instruments."""
     witnesses: Floats
-    """The same for (action, outcome) pairs: each outcome's prediction, under each action."""
+    """Folds × (controls, then ψ) × actions × outcomes."""
     correlation: Floats
     """Of each state direction with its prediction from the instruments and the action."""
     strength: Floats
     """The squared t statistic of each state direction on its instrument."""
+
+    def predict(self, known: Floats, fold: Ints, action: Ints) -> tuple[Floats, Floats]:
+        """Each row's instruments and its outcomes' predictions, from the other folds' fits."""
+        rows = np.arange(len(known))
+        instruments, witnesses = (
+            np.tensordot(fits, known.T, (1, 0)) for fits in (self.predictors, self.witnesses)
+        )
+        return instruments[fold, :, rows], witnesses[fold, action, :, rows]
 
 
 @dataclass(frozen=True)
@@ -81,79 +92,80 @@ class _Folds:
         return [ridge(*self.parts(total - fold, targets)[:2], penalty) for fold in self.folds]
 
 
-def fit_stage_one(logs: Logs, features: RowFeatures, fold: Ints, *, regularize: bool) -> StageOne:
+def fit_stage_one(logs: Logs, features: RowFeatures, fold: Ints, *, select: bool) -> StageOne:
+    """Without `select`, every direction counts as state, and a narrow ψ is used as it stands."""
     folds, controls, block = _accumulate(logs, features, fold)
     actions, width = len(logs.actions), features.proxies.width
-    pairs = actions * logs.outcomes.shape[1]
-    witnesses = np.zeros((FOLDS, controls + len(block), pairs))
-    proxies, outcomes = np.hsplit(np.eye(width + pairs), [width])
-    if not regularize:
-        every = np.eye(controls + len(block))[:, controls:]
-        return StageOne(
-            state=np.eye(width),
-            noise=np.zeros((width, 0)),
-            predictors=np.broadcast_to(every, (FOLDS, *every.shape)),
-            witnesses=witnesses,
-            correlation=np.ones(width),
-            strength=np.zeros(width),
-        )
+    proxies, outcomes = np.hsplit(np.eye(width + actions * logs.outcomes.shape[1]), [width])
     with_action = _Folds.partial(folds, controls, np.append(np.zeros(actions, int), block + 1))
-    state, correlation = _state_directions(with_action, proxies)
+    state, correlation = _state_directions(with_action, proxies, select=select)
 
     within_action = _Folds.partial(folds, controls + actions, block)
     predictors = np.zeros((FOLDS, controls + len(block), state.shape[1]))
+    witnesses = np.zeros((FOLDS, controls + len(block), outcomes.shape[1]))
     strength = np.zeros(state.shape[1])
-    for j in range(state.shape[1] if len(block) else 0):
-        fits = within_action.cross_fit(state[:, [j]])
-        t, spread = _held_out_t(within_action, fits, [state[:, [j]]] * FOLDS)
-        strength[j] = max(t[0], 0) ** 2
-        predictors[..., [j]] = within_action.predictors(fits, controls) / spread
-    if width and len(block):
+    if len(block):
         witnesses = within_action.predictors(within_action.cross_fit(outcomes), controls)
+        for j in range(state.shape[1]):
+            fits = within_action.cross_fit(state[:, [j]])
+            t, spread = _held_out_t(within_action, fits, [state[:, [j]]] * FOLDS)
+            strength[j] = max(t[0], 0) ** 2
+            predictors[..., [j]] = within_action.predictors(fits, controls) / spread
+    if not select and features.instruments.width <= _FEW_INSTRUMENTS and logs.horizon == 1:
+        predictors = _as_they_stand(controls, len(block))
 
     state, covariance = state[:width], with_action.parts(with_action.total, proxies)[2]
-    noise = np.linalg.qr(covariance @ state, mode="complete")[0][:, state.shape[1] :]
     return StageOne(
         state=state,
-        noise=noise,
+        noise=np.linalg.qr(covariance @ state, mode="complete")[0][:, state.shape[1] :],
         predictors=predictors,
-        witnesses=witnesses,
+        witnesses=witnesses.reshape(*witnesses.shape[:2], actions, -1),
         correlation=correlation,
         strength=strength,
     )
 
 
+def plain_stage_one(logs: Logs, features: RowFeatures) -> StageOne:
+    """The paper's own: all of φ on all of ψ, which stage 2 then does for each action."""
+    controls, proxies, blocks = features(logs, slice(1))
+    count, known = controls.shape[1], sum(block.shape[1] for block in blocks)
+    return StageOne(
+        state=np.eye(proxies.shape[1]),
+        noise=np.zeros((proxies.shape[1], 0)),
+        predictors=_as_they_stand(count, known),
+        witnesses=np.zeros((FOLDS, count + known, len(logs.actions), logs.outcomes.shape[1])),
+        correlation=np.ones(proxies.shape[1]),
+        strength=np.zeros(proxies.shape[1]),
+    )
+
+
+def _as_they_stand(controls: int, known: int) -> Floats:
+    return np.tile(np.eye(controls + known, known, -controls), (FOLDS, 1, 1))
+
+
 def _accumulate(logs: Logs, features: RowFeatures, fold: Ints) -> tuple[list[Moments], int, Ints]:
     """Each fold's moments of (controls, action, ψ, targets); the controls' width; ψ's blocks."""
     sums: list[Moments] = []
-    centre = logs.outcomes.mean(axis=0)
-    scale = np.where(np.ptp(logs.outcomes, axis=0) > 0, logs.outcomes.std(axis=0), np.inf)
+    standardised = standardise(logs.outcomes)
     for rows in episode_chunks(logs):
         controls, proxies, blocks = features(logs, rows)
-        action = np.eye(len(logs.actions))[logs.action[rows]]
-        outcomes = product(action, (logs.outcomes[rows] - centre) / scale)
-        joined, weight = (
-            np.hstack([controls, action, *blocks, proxies, outcomes]),
-            logs.weight[rows],
-        )
+        action = indicators(logs.action[rows], len(logs.actions))
+        joined = join(controls, action, *blocks, proxies, product(action, standardised[rows]))
         inside = fold[logs.episode[rows]] == np.arange(FOLDS)[:, None]
-        new = [Moments.of(joined[members], weight[members]) for members in inside]
+        new = [Moments.of(joined.T[:, members].T, logs.weight[rows][members]) for members in inside]
         sums = list(map(add, sums, new)) if sums else new
     widths = [block.shape[1] for block in blocks]
     return sums, controls.shape[1], np.repeat(np.arange(len(blocks)), widths)
 
 
-def _state_directions(folds: _Folds, proxies: Floats) -> tuple[Floats, Floats]:
+def _state_directions(folds: _Folds, proxies: Floats, *, select: bool) -> tuple[Floats, Floats]:
     """The canonical directions that hold up on held-out episodes, and their correlations."""
     total, width = folds.total, proxies.shape[1]
     squares = folds.parts(total, proxies)[2]
     if not width or squares.trace() < 1e-6:
         return proxies[:, :0], np.zeros(0)
-    targets = (
-        proxies
-        @ whitener(squares + (_SMOOTHING + 1e-3 * total.weight) * np.eye(width))
-        * np.sqrt(total.weight)
-    )
+    floor = _SMOOTHING + _FAINTEST_FEATURE * total.weight
+    targets = proxies @ whitener(squares + floor * np.eye(width)) * np.sqrt(total.weight)
     fits = folds.cross_fit(targets)
     explained = [
         fit.T @ folds.parts(total - fold, targets)[1]
@@ -165,11 +177,14 @@ def _state_directions(folds: _Folds, proxies: Floats) -> tuple[Floats, Floats]:
 
     turns = [leading(matrix) for matrix in explained]
     t, _ = _held_out_t(folds, list(map(np.matmul, fits, turns)), [targets @ v for v in turns])
-    rank = int(np.cumprod(t > _SIGNIFICANT).sum())
-    state = targets @ leading(np.mean(explained, axis=0))[:, :rank]
+    state = targets @ leading(np.mean(explained, axis=0))
+    varies = folds.parts(total, state)[2].diagonal() > 0.01 * total.weight
+    kept = np.logical_and.accumulate(t > _SIGNIFICANT) & varies if select else varies
     # Cholesky keeps the order, and makes the directions uncorrelated.
-    root = np.linalg.cholesky(folds.parts(total, state)[2] / total.weight)
-    return np.linalg.solve(root, state.T).T, t[:rank] / np.sqrt(total.weight)
+    root = np.linalg.cholesky(
+        folds.parts(total, state[:, kept])[2] / total.weight + 1e-9 * np.eye(kept.sum())
+    )
+    return np.linalg.solve(root, state[:, kept].T).T, np.maximum(t[kept], 1) / np.sqrt(total.weight)
 
 
 def _held_out_t(folds: _Folds, fits: list[Floats], targets: list[Floats]) -> tuple[Floats, Floats]:

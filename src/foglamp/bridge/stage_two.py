@@ -18,14 +18,13 @@ from foglamp.bridge.design import Design, Layout
 from foglamp.kernels.moments import Moments
 from foglamp.kernels.ridge import ridge
 
-import os
 
 _LUCK = 1.0
 """A first stage's t statistic is discounted by this much before it lessens any doubt."""
 _WEAK_INSTRUMENT = 4.0
 """An estimate's standard error is itself estimated, and too small just when the estimate leans
 toward least squares. That second-order error acts like this many more rows of trust."""
-_MISJUDGED = float(os.environ.get("TAU", 0.5))
+_MISJUDGED = 0.5
 """Least squares' error on the state's effect, as a deviation, relative to that effect."""
 _ALL = slice(None)
 
@@ -57,7 +56,7 @@ class Bridge:
 
     def weights(self, states: Floats) -> Floats:
         """States × rows."""
-        return self._weighted(states @ self.solution @ self.design.T)
+        return self.weighted(states @ self.solution @ self.design.T)
 
     def solve(self, targets: Floats, rows: slice = _ALL) -> Floats:
         """The α with E[target − αᵀφ(W) | X] = 0, for each target along the last axis.
@@ -65,13 +64,13 @@ class Bridge:
         Solutions for chunks of `rows` add up to the solution for all.
         """
         leading, design = targets.shape[:-1], self.design[rows]
-        flat = self._weighted(targets, rows).reshape(math.prod(leading), len(design))
-        return (flat @ design @ self.solution.T).reshape(*leading, len(self.solution))
+        flat = self.weighted(targets, rows).reshape(math.prod(leading), len(design))
+        return (self.solution @ (design.T @ flat.T)).T.reshape(*leading, len(self.solution))
 
     def residuals(self, targets: Floats) -> Floats:
         return targets - self.solve(targets) @ self.observed.T
 
-    def _weighted(self, values: Floats, rows: slice = _ALL) -> Floats:
+    def weighted(self, values: Floats, rows: slice = _ALL) -> Floats:
         return values if self.weight is None else values * self.weight[rows]
 
 

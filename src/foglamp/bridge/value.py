@@ -9,7 +9,9 @@ not add up to one. A second set of weights ties them: it makes up the gap betwee
 sends to an action and what that action's weighted rows hold.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import lru_cache
 
 import numpy as np
 
@@ -17,13 +19,13 @@ from foglamp.arrays import Floats, Ints
 from foglamp.bridge.periods import Fit
 from foglamp.bridge.sharpening import sharpen
 from foglamp.bridge.stage_two import Bridge
+from foglamp.kernels.moments import CHUNK, chunks
 from foglamp.policies.moves import Controller, Moves
 from foglamp.results.ledger import Ledger
 from foglamp.results.measurement import Measurement, weighted_sum
 
-import os
 
-_UNEXPLAINED_SHIFT = float(os.environ.get("US", 2))
+_UNEXPLAINED_SHIFT = 2.0
 """What X predicts is only part of a hidden state's effect, and that effect lasts beyond a step."""
 
 
@@ -41,62 +43,87 @@ class _Flow:
     """The part of `sent` that the second set of weights supplies."""
 
 
+@dataclass(frozen=True)
+class _Course:
+    """The forward pass."""
+
+    rewards: list[list[_Flow]]
+    """A run of steps with the same bridges and moves goes through the reward bridges once, with
+    its masses discounted and summed. Only the run's last step has flows."""
+    dynamics: list[list[_Flow]]
+    weight: Floats
+    """Each row's weight in the totals."""
+    arrivals: Floats
+    """The mass that reached each row, over all steps."""
+
+
 def measure(fit: Fit, controller: Controller, ledger: Ledger) -> Measurement:
-    logs, observed, steps = fit.logs, fit.design.observed, range(ledger.horizon)
-    moves_at = controller(fit.design.order)
-
-    mass, flows = fit.start[None], []
-    weight, arrivals = np.zeros(len(logs)), np.zeros(len(logs))
-    for step in steps:
-        period, moves, states = fit.period(step), moves_at(step), mass @ observed
-        arrivals += mass.sum(axis=0)
-        weights, to_rewards = _push(observed, period.rewards, moves.forgotten(), mass, states)
-        weight += ledger.discounts[step] * weights[0]
-        to_dynamics: list[_Flow] = []
-        if step + 1 in steps:
-            weights, to_dynamics = _push(observed, period.dynamics, moves, mass, states)
-            mass = np.zeros_like(weights)
-            mass[:, fit.successor] = weights * fit.continues
-        flows.append((to_rewards, to_dynamics))
-
-    errors, ahead = _Errors(fit, ledger.size), np.zeros(0)
-    accrued = ledger.accrued(logs, fit.design.order)[:, None]
-    for step in reversed(steps):
-        moves, (to_rewards, to_dynamics) = moves_at(step), flows[step]
-        values = np.zeros((ledger.size, moves.nodes, len(logs)))
-        for flow in to_rewards:
-            targets = ledger.discounts[step] * accrued[..., flow.bridge.block]
-            values += errors.pull(0, flow, moves.forgotten(), targets)
-            errors.miss(flow, ledger.discounts[step])
-        for flow in to_dynamics:
-            block = flow.bridge.block
-            targets = ahead.take(fit.successor[block], axis=2)
+    moves_at = lru_cache(2)(controller(fit.design.order))
+    course, errors = _forward(fit, moves_at, ledger), _Errors(fit, ledger.size)
+    accrued = ledger.accrued(fit.logs, fit.design.order)[:, None]
+    ahead = earned = np.zeros(0)
+    for step in reversed(range(ledger.horizon)):
+        moves = moves_at(step)
+        if course.rewards[step]:
+            earned = np.zeros((ledger.size, moves.nodes, len(fit.logs)))
+        for flow in course.rewards[step]:
+            errors.pull(0, flow, moves.forgotten(), accrued[..., flow.bridge.block], earned)
+            errors.miss(flow)
+        values = ledger.discounts[step] * earned
+        for flow in course.dynamics[step]:
+            targets = ahead.take(fit.successor[flow.bridge.block], axis=2)
             ending = ledger.on_termination(step)[:, None, None]
-            np.copyto(targets, ending, where=~fit.continues[block])
-            values += errors.pull(1, flow, moves, targets)
+            np.copyto(targets, ending, where=~fit.continues[flow.bridge.block])
+            errors.pull(1, flow, moves, targets, values)
         ahead = values
 
     value = ahead[:, 0] @ fit.start
     influence = fit.by_episode(errors.influence + fit.start * (ahead[:, 0] - value[:, None]))
-    value, influence = sharpen(fit, value, influence, arrivals)
+    value, influence = sharpen(fit, value, influence, course.arrivals)
     return replace(
-        weighted_sum(ledger, value=value, influence=influence, weight=weight),
+        weighted_sum(ledger, value=value, influence=influence, weight=course.weight),
         uncovered=errors.uncovered.reshape(ledger.size, -1),
         unreached=errors.unreached.reshape(ledger.size, -1),
         unlogged=errors.unlogged,
     )
 
 
+def _forward(fit: Fit, moves_at: Callable[[int], Moves], ledger: Ledger) -> _Course:
+    observed, mass, run = fit.design.observed, fit.start[None], np.zeros(())
+    course = _Course([], [], np.zeros(len(observed)), np.zeros(len(observed)))
+    for step in range(ledger.horizon):
+        period, moves, last = fit.period(step), moves_at(step), step == ledger.horizon - 1
+        course.arrivals[:] += mass.sum(axis=0)
+        run = run + ledger.discounts[step] * mass
+        to_rewards: list[_Flow] = []
+        to_dynamics: list[_Flow] = []
+        if last or fit.period(step + 1) is not period or moves_at(step + 1) is not moves:
+            weights, to_rewards = _push(observed, period.rewards, moves.forgotten(), run)
+            course.weight[:] += weights[0]
+            run = np.zeros(())
+        if not last:
+            weights, to_dynamics = _push(observed, period.dynamics, moves, mass)
+            mass = np.zeros_like(weights)
+            mass[:, fit.successor] = weights * fit.continues
+        course.rewards.append(to_rewards)
+        course.dynamics.append(to_dynamics)
+    return course
+
+
 def _push(
-    observed: Floats, bridges: list[Bridge], moves: Moves, mass: Floats, states: Floats
+    observed: Floats, bridges: list[Bridge], moves: Moves, mass: Floats
 ) -> tuple[Floats, list[_Flow]]:
     """Next nodes × rows of weights, and the flow through each action that the policy takes."""
-    weights, flows = np.zeros((moves.next_nodes, len(observed))), []
+    weights, flows, states = np.zeros((moves.next_nodes, len(observed))), [], mass @ observed
     for action, bridge in enumerate(bridges):
         chance, edge, block = moves.chance[action], moves.edge[action], bridge.block
         if not chance.any():
             continue
-        sent = _route(mass * chance, edge, moves.next_nodes) @ observed
+        sent = sum(
+            _route(mass[:, rows] * chance[:, rows], _part(edge, rows), moves.next_nodes)
+            @ observed[rows]
+            for rows in chunks(len(observed), 4 * CHUNK)
+        )
         own = bridge.weights(states) * chance[:, block]
         own = _route(own, _part(edge, block), moves.next_nodes)
         gap = sent - own @ bridge.observed
@@ -116,19 +143,22 @@ class _Errors:
         self.unreached = np.zeros((totals, actions, 1 + layout.observed - layout.exogenous))
         self.unlogged = 0.0
 
-    def pull(self, kind: int, flow: _Flow, moves: Moves, targets: Floats) -> Floats:
-        """From `targets` on one action's rows (totals × next nodes × rows), that action's share
-        of the value bridges on all rows (totals × nodes × rows)."""
+    def pull(self, kind: int, flow: _Flow, moves: Moves, targets: Floats, out: Floats) -> None:
+        """From `targets` on one action's rows (totals × next nodes × rows), add that action's
+        share of the value bridges to `out` (totals × nodes × all rows)."""
         bridge, block, design = flow.bridge, flow.bridge.block, self.fit.design
         chance, edge = moves.chance[flow.action], moves.edge[flow.action]
 
         coefficients = bridge.solve(targets)
-        fitted = _evaluate(coefficients, design.observed)
-        residual = targets - fitted[..., block]
+        residual = targets - _evaluate(coefficients, bridge.observed)
         taken = chance[:, block] * _follow(residual, _part(edge, block))
-        values = _evaluate(bridge.solve(taken), design.observed)
-        taken -= values[..., block]
-        values += chance * _follow(fitted, edge)
+        correction = bridge.solve(taken)
+        for rows in chunks(out.shape[2], 4 * CHUNK):
+            direct = _follow(_evaluate(coefficients, design.observed[rows]), _part(edge, rows))
+            out[..., rows] += chance[:, rows] * direct + _evaluate(
+                correction, design.observed[rows]
+            )
+        taken -= _evaluate(correction, bridge.observed)
 
         self.influence[:, block] += bridge.inflation * (
             np.einsum("mn,omn->on", bridge.weights(flow.states), taken)
@@ -143,12 +173,11 @@ class _Errors:
         self.unreached[:, flow.action, 1:] += np.outer(effect, sent @ bridge.unreached)
         if bridge.rows < 2:
             self.unlogged += abs(sent[0])
-        return values
 
-    def miss(self, flow: _Flow, discount: float) -> None:
+    def miss(self, flow: _Flow) -> None:
         """Allow for a part of the hidden state that the proxies do not show."""
         if (unexplained := self.fit.unexplained) is not None:
-            mass = discount * flow.sent[0, 0]
+            mass = flow.sent[0, 0]
             self.unreached[: len(unexplained), flow.action, 0] += (
                 _UNEXPLAINED_SHIFT * mass * unexplained
             )

@@ -95,9 +95,16 @@ def fit_encoding(name: str, column: Column, *, tame: bool) -> Encoding:
 
 def encode(encodings: tuple[Encoding, ...], columns: Mapping[str, Column], rows: int) -> Floats:
     """Rows × the encodings' total width."""
-    out = np.empty((rows, sum(encoding.width for encoding in encodings)))
+    out = np.empty((rows, sum(encoding.width for encoding in encodings)), order="F")
     start = 0
     for encoding in encodings:
         encoding.write(columns[encoding.name], out[:, start : start + encoding.width])
         start += encoding.width
     return out
+
+
+def standardise(values: Floats) -> Floats:
+    """Each column with mean 0 and deviation 1, or all 0 if it is constant."""
+    spread = np.ptp(values, axis=0)
+    scaled = (values - values.mean(axis=0)) / np.where(spread > 0, spread, np.inf)
+    return scaled / np.where(spread > 0, scaled.std(axis=0), 1)

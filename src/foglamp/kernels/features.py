@@ -1,4 +1,8 @@
-"""Feature maps: linear and categorical terms, Nyström Gaussian features, and products."""
+"""Feature maps: linear and categorical terms, Nyström Gaussian features, and products.
+
+Features are rows × features, stored column by column: with few columns and many rows, NumPy and
+BLAS are several times faster that way.
+"""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -6,7 +10,7 @@ from typing import Literal
 
 import numpy as np
 
-from foglamp.arrays import Floats
+from foglamp.arrays import Floats, Ints
 from foglamp.kernels.clusters import cluster, squared_distances
 from foglamp.kernels.encoding import Encoding, encode, fit_encoding
 from foglamp.kernels.ridge import ridge
@@ -31,9 +35,9 @@ class Gaussian:
     basis: Floats
 
     def __call__(self, points: Floats) -> Floats:
-        distances = squared_distances(points, self.landmarks)
+        distances = squared_distances(self.landmarks, points)
         distances *= -0.5 / self.bandwidth**2
-        return np.exp(distances, out=distances) @ self.basis
+        return (self.basis.T @ np.exp(distances, out=distances)).T
 
 
 def fit_gaussian(points: Floats, count: int, rng: np.random.Generator) -> Gaussian | None:
@@ -80,8 +84,8 @@ class Features:
     ) -> Floats:
         linear = encode(self.encodings, columns, rows)
         if self.trend is not None and given is not None:
-            linear = np.hstack([linear, given]) @ self.trend
-        return np.hstack([linear, self.gaussian(linear)]) if self.gaussian else linear
+            linear = (self.trend.T @ join(linear, given).T).T
+        return join(linear, self.gaussian(linear)) if self.gaussian else linear
 
 
 def fit_features(
@@ -117,6 +121,18 @@ def _fit_trend(linear: Floats, given: Floats) -> Floats:
     return np.vstack([np.eye(len(spread)), -fit]) / np.maximum(spread, 1e-3)
 
 
+def join(*blocks: Floats) -> Floats:
+    """Side by side: the features of the sum of several kernels."""
+    out = np.empty((len(blocks[0]), sum(block.shape[1] for block in blocks)), order="F")
+    return np.concatenate(blocks, axis=1, out=out)
+
+
 def product(left: Floats, right: Floats) -> Floats:
     """Each row's tensor product: the features of the product of two kernels."""
-    return np.einsum("ni,nj->nij", left, right).reshape(len(left), left.shape[1] * right.shape[1])
+    pairs = np.multiply(left.T[:, None], right.T, order="C")
+    return pairs.reshape(left.shape[1] * right.shape[1], len(left)).T
+
+
+def indicators(index: Ints, count: int) -> Floats:
+    """Rows × `count`, with a 1 in each row's column."""
+    return (index == np.arange(count)[:, None]).astype(float).T

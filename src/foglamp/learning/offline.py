@@ -77,13 +77,11 @@ def learn_from_logs(
 
 
 def _judged(policy: Policy, model: BridgeModel, ledger: Ledger, level: float) -> Result:
-    measured = model.measure(policy, ledger)
-    estimate = model.report(measured, ledger, level, policy)
-    logger = improvement = None
     if model.logs.continuing or ledger.horizon <= model.logs.horizon:
-        baseline = model.measure(logged(), ledger)
-        logger = model.report(baseline, ledger, level, logged())
-        improvement = model.report(measured - baseline, ledger, level, policy, logged())
+        estimate, logger, improvement = model.contrast(policy, logged(), ledger, level)
+    else:
+        estimate = model.report(model.measure(policy, ledger), ledger, level, policy)
+        logger = improvement = None
     verdicts, reasons = judge(policy.budgets, estimate, logger, ledger)
     return Result(
         policy=replace(policy, verdict=overall(verdicts)),

@@ -10,7 +10,7 @@ import numpy as np
 from foglamp.arrays import Bools, Floats, Ints
 from foglamp.bridge.operators import Region
 from foglamp.kernels.clusters import cluster
-from foglamp.policies.scores import Scores, choose
+from foglamp.policies.scores import Scores, best, choose
 from foglamp.results.ledger import Ledger
 
 Operators = list[Floats]
@@ -200,7 +200,7 @@ class Planner:
             edges = self._scores(np.moveaxis(nearness, -1, 1), states)
             self.edges.append(edges)
             self._next.append(
-                np.array([edges(node, anchors.seen).argmax(axis=1) for node in range(len(states))])
+                np.array([best(edges(node, anchors.seen)) for node in range(len(states))])
             )
             if step + 1 in self.steps:
                 choices = (self._constant(step, a) for a in range(self.logged.shape[1]))

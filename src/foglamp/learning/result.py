@@ -5,7 +5,7 @@ from typing import Any
 
 from foglamp.policies.learned import Policy
 from foglamp.results.budgets import Verdict, overall
-from foglamp.results.estimate import Estimate, remarks
+from foglamp.results.estimate import Estimate
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
@@ -46,5 +46,4 @@ class Result:
         lines += [self.estimate.table()]
         if self.improvement:
             lines += ["Minus the logging policy:", self.improvement.table()]
-        notes = self.notes + self.estimate.notes
-        return "\n".join(lines + remarks(notes, self.estimate.assumptions))
+        return "\n".join([*lines, self.estimate.remarks(*self.notes)])

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from foglamp.arrays import Ints
+from foglamp.arrays import Bools, Ints
 from foglamp.errors import PolicyError, listing
 from foglamp.logs.episodes import Column
 from foglamp.policies import archive
@@ -39,7 +39,9 @@ class Memory:
     edges: Ints
     """Actions × episodes: the node that each action, if taken, leads to."""
     advice: Ints
-    supported: Any
+    supported: Bools
+    seen: str
+    """A hash of the last observation."""
 
 
 class Actor:
@@ -53,6 +55,7 @@ class Actor:
             edges=np.zeros((len(policy.actions), size), int),
             advice=np.zeros(size, int),
             supported=np.ones(size, bool),
+            seen="",
         )
 
     @property
@@ -86,9 +89,18 @@ class Actor:
         for name, column in columns.items():
             supported &= policy.encodings[name].familiar(column)
         self._memory = Memory(
-            step=memory.step + 1, plan=memory.plan, edges=edges, advice=advice, supported=supported
+            step=memory.step + 1,
+            plan=memory.plan,
+            edges=edges,
+            advice=advice,
+            supported=supported,
+            seen=archive.fingerprint(columns),
         )
         return self.last_decision
+
+    def saw(self, observation: Mapping[str, Any]) -> bool:
+        """Whether this is the observation behind the last decision."""
+        return archive.fingerprint(self._columns(observation)) == self._memory.seen
 
     @property
     def last_decision(self) -> Decision:

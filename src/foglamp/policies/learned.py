@@ -20,7 +20,7 @@ from foglamp.policies import archive
 from foglamp.policies.moves import Controller, Moves
 from foglamp.policies.observations import as_column
 from foglamp.policies.rules import action_index
-from foglamp.policies.scores import Observer, Scores, choose
+from foglamp.policies.scores import Observer, Scores, best, choose
 
 if TYPE_CHECKING:
     from foglamp.policies.actor import Actor
@@ -69,7 +69,7 @@ class Policy:
 
     def move(self, plan: int, step: int, node: int, x: Floats) -> tuple[Ints, Ints]:
         """Each row's action, and the node that each action would lead to (actions × rows)."""
-        edge = self.edges[step](node, x).argmax(axis=1)
+        edge = best(self.edges[step](node, x))
         return choose(self.plans[plan][step], node, x, edge), edge
 
     def controller(self, plan: int, logs: Logs) -> Controller:

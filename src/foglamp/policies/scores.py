@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from foglamp.arrays import Floats, Ints
-from foglamp.kernels.features import Features
+from foglamp.kernels.features import Features, join
 from foglamp.logs.episodes import Column
 
 _LEAST_LIKELIHOOD = 0.05
@@ -20,10 +20,10 @@ class Observer:
     projection: Floats
 
     def features(self, columns: Mapping[str, Column], rows: int) -> Floats:
-        return np.hstack([np.ones((rows, 1)), *(group(columns, rows) for group in self.groups)])
+        return join(np.ones((rows, 1)), *(group(columns, rows) for group in self.groups))
 
     def __call__(self, columns: Mapping[str, Column], rows: int) -> Floats:
-        return self.features(columns, rows) @ self.projection
+        return (self.projection.T @ self.features(columns, rows).T).T
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -44,10 +44,33 @@ class Scores:
     def __call__(self, node: int, x: Floats) -> Floats:
         """Actions × next nodes × rows."""
         signs = x[:, : self.belief.shape[1]].T
-        likelihood = np.maximum(self.belief[node] @ signs, _LEAST_LIKELIHOOD)
-        return likelihood * (self.direct @ x.T) + self.hidden[node] @ signs
+        actions, next_nodes, _ = self.direct.shape
+        scores = self.hidden[node].reshape(actions * next_nodes, -1) @ signs
+        if len(signs) < x.shape[1]:
+            likelihood = np.maximum(self.belief[node] @ signs, _LEAST_LIKELIHOOD)
+            scores += likelihood * (self.direct.reshape(actions * next_nodes, -1) @ x.T)
+        return scores.reshape(actions, next_nodes, len(x))
 
 
 def choose(values: Scores, node: int, x: Floats, edge: Ints) -> Ints:
     """Each row's best action, given the node that each action leads to (actions × rows)."""
-    return np.take_along_axis(values(node, x), edge[:, None], axis=1)[:, 0].argmax(axis=0)
+    scores = values(node, x)
+    actions, next_nodes, rows = scores.shape
+    return best(
+        scores.take((np.arange(actions)[:, None] * next_nodes + edge) * rows + np.arange(rows))
+    )
+
+
+def best(scores: Floats) -> Ints:
+    """The argmax over the choices on the axis before the rows'.
+
+    NumPy's own walks the rows one at a time, and is several times slower on many.
+    """
+    if scores.shape[-1] < 64:
+        return scores.argmax(axis=-2)
+    beaten = np.zeros(scores[..., 0, :].shape, np.int8)
+    top, searching = scores.max(axis=-2), np.ones(beaten.shape, bool)
+    for choice in range(scores.shape[-2] - 1):
+        searching &= scores[..., choice, :] < top
+        beaten += searching
+    return beaten.astype(int)

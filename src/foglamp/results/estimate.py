@@ -69,14 +69,13 @@ class Estimate:
         over += f", discounted by {self.discount:g}" if self.discount < 1 else ""
         return f"{over}; {100 * self.level:.4g}% intervals from {self.episodes:,} episodes"
 
+    def remarks(self, *more: str) -> str:
+        lines = [f"Note: {note}" for note in dict.fromkeys(more + self.notes)]
+        lines += [f"Assumed: {each}" for each in self.assumptions]
+        return "\n".join(textwrap.fill(line, 100, subsequent_indent="  ") for line in lines)
+
     def __repr__(self) -> str:
-        head = f"Expected values ({self.scope()}):"
-        return "\n".join([head, self.table(), *remarks(self.notes, self.assumptions)])
-
-
-def remarks(notes: tuple[str, ...], assumptions: tuple[str, ...]) -> list[str]:
-    lines = [f"Note: {note}" for note in notes] + [f"Assumed: {each}" for each in assumptions]
-    return [textwrap.fill(line, 100, subsequent_indent="  ") for line in lines]
+        return f"Expected values ({self.scope()}):\n{self.table()}\n{self.remarks()}"
 
 
 def check_level(level: float) -> None:

@@ -1,0 +1,3 @@
+from foglamp.cli import main
+
+main()

@@ -1,0 +1,74 @@
+"""The demo: the main job on simulated logs, where the truth is known."""
+
+import csv
+import json
+import shlex
+from dataclasses import asdict
+from pathlib import Path
+
+import foglamp as fl
+from foglamp.tasks.clinic import Clinic
+
+_BUDGET = 0.6
+
+
+def run_demo(folder: Path, episodes: int, seed: int) -> str:
+    clinic = Clinic()
+    roles = clinic.roles
+    visits, roles_file, saved = folder / "clinic.csv", folder / "roles.toml", folder / "policy.npz"
+    try:
+        _write(clinic, episodes, seed, visits, roles_file)
+    except OSError as error:
+        raise fl.FoglampError(f"Cannot write to {folder}: {error.strerror}.") from None
+
+    logs, budgets = fl.read_logs(visits, roles=roles_file), {"harm": _BUDGET}
+    result = fl.learn(logs, budgets=budgets, seed=seed)
+    result.policy.save(saved)
+    naive_logs = fl.read_logs(
+        visits,
+        roles=roles_file,
+        covariates=roles.proxies + roles.instruments,
+        proxies=[],
+        instruments=[],
+    )
+    naive = fl.learn(naive_logs, budgets=budgets, uses=roles.proxies, seed=seed)
+    doctors = fl.evaluate(logs, fl.logged(), seed=seed)
+
+    rows = [("", "wellbeing", "harm", "verdict"), _estimated("The doctors, as logged", doctors, "")]
+    for title, each in (("foglamp's policy", result), ("Ignoring the confounding", naive)):
+        truth = clinic.value(each.policy, episodes=100_000, seed=seed + 1)
+        rows += [
+            (title, "", "", ""),
+            _estimated("  estimated on held-out logs", each.estimate, each.verdict or ""),
+            ("  the simulator's truth", f"{truth['wellbeing']:.2f}", f"{truth['harm']:.3f}", ""),
+        ]
+    table = "\n".join("{:<30}{:<24}{:<26}{}".format(*row).rstrip() for row in rows)
+    again = ["foglamp", "learn", visits, "--roles", roles_file, "--budget", f"harm={_BUDGET}"]
+    return f"""\
+A clinic logged {episodes:,} patients for {clinic.horizon} visits each. Its doctors saw how sick each was, and
+treated the sickest, but nobody wrote that down. The logs hold only two noisy markers.
+
+The job: the most wellbeing, with expected harm of at most {_BUDGET} a patient.
+
+{table}
+
+Brackets are 95% intervals. "Ignoring the confounding" is the same method with every
+observation as a covariate. The best possible policy within this budget earns 2.80.
+
+To do the same on your own file, copy {roles_file}, name your columns in it, and adapt:
+
+  {shlex.join(map(str, [*again, "--out", saved]))}"""
+
+
+def _estimated(title: str, estimate: fl.Estimate, verdict: str) -> tuple[str, str, str, str]:
+    return title, str(estimate.reward), str(estimate.costs["harm"]), verdict
+
+
+def _write(clinic: Clinic, episodes: int, seed: int, visits: Path, roles: Path) -> None:
+    table = clinic.table(episodes, seed=seed)
+    columns = [(c.round(4) if c.dtype.kind == "f" else c).tolist() for c in table.values()]
+    visits.parent.mkdir(parents=True, exist_ok=True)
+    with visits.open("w", newline="", encoding="utf-8") as file:
+        csv.writer(file).writerows([list(table), *zip(*columns, strict=True)])
+    named = {role: names for role, names in asdict(clinic.roles).items() if names}
+    roles.write_text("".join(f"{role} = {json.dumps(names)}\n" for role, names in named.items()))

@@ -1,0 +1,148 @@
+"""The options that commands share, and how their text becomes the library's arguments."""
+
+import importlib
+import sys
+from collections.abc import Callable
+from functools import wraps
+from inspect import Parameter, signature
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Argument, Option
+
+import foglamp as fl
+
+BAD_INPUT = 2
+NOT_SHOWN_SAFE = 3
+
+
+def _group(panel: str, **options: tuple[Any, str]) -> list[Parameter]:
+    return [
+        Parameter(
+            name,
+            Parameter.KEYWORD_ONLY,
+            default=None,
+            annotation=Annotated[kind | None, Option(help=text, rich_help_panel=panel)],
+        )
+        for name, (kind, text) in options.items()
+    ]
+
+
+_READING = _group(
+    "Roles (separate several columns with commas)",
+    roles=(Path, "A TOML file with any of these keys. Flags override it."),
+    episode=(str, "The column that names each episode."),
+    time=(str, "The column that orders its steps."),
+    action=(str, "The action taken."),
+    reward=(str, "The reward that followed."),
+    costs=(list[str], "The costs that followed."),
+    covariates=(list[str], "What swayed the action, or carries over between steps."),
+    proxies=(list[str], "Fresh, noisy measures of the hidden state."),
+    instruments=(list[str], "Other signs of the hidden state."),
+    terminated=(str, "True on a row that ended its episode."),
+    weight=(str, "Each episode's weight."),
+) + _group(
+    "Reading",
+    categorical=(list[str], "Columns of numbers that are labels."),
+    allow_gaps=(bool, "Take rows as consecutive steps despite gaps in time."),
+    day_first=(bool, "Whether 03/04/2026 is the 3rd of April."),
+    decimal=(str, "The decimal mark, . or ,"),
+    encoding=(str, "The file's encoding, if not UTF-8."),
+)
+_SETTINGS = _group(
+    "Settings",
+    horizon=(int, "Steps to sum over. By default, the longest episode's."),
+    discount=(float, "By default 1."),
+    level=(float, "Of the intervals. By default 0.95."),
+    bounds=(list[str], "NAME=LOW:HIGH, the range of one step's reward or cost."),
+    after_termination=(list[str], "NAME=VALUE, for each step after termination."),
+    kernel=(str, "gaussian (the default) or linear."),
+    bridges=(str, "auto (the default), shared or per-step."),
+    seed=(int, "By default 0."),
+)
+_SOURCE = Parameter(
+    "file",
+    Parameter.POSITIONAL_OR_KEYWORD,
+    annotation=Annotated[str, Argument(help="CSV or Parquet logs, or a glob.")],
+)
+
+Json = Annotated[bool, Option("--json", help="Print only JSON.")]
+
+
+def on_logs(command: Callable[..., None]) -> Callable[..., None]:
+    """Give a `command(read, settings, *, ...)` a file, and the options for roles and settings.
+
+    `read()` returns the logs, so a command can check its own arguments before a long read.
+    """
+
+    @wraps(command)
+    def run(file: str, **given: Any) -> None:
+        reading, settings = (
+            {p.name: value for p in group if (value := given.pop(p.name)) is not None}
+            for group in (_READING, _SETTINGS)
+        )
+        reading = {k: names(v) if isinstance(v, list) else v for k, v in reading.items()}
+        if "bounds" in settings:
+            settings["bounds"] = assignments("--bounds", settings["bounds"], _range, "LOW:HIGH")
+        if after := settings.get("after_termination"):
+            settings["after_termination"] = assignments("--after-termination", after, float)
+        command(lambda: fl.read_logs(file, **reading), settings, **given)
+
+    own = list(signature(command).parameters.values())[2:]
+    parameters = [_SOURCE, *own, *_READING, *_SETTINGS]
+    run.__signature__ = signature(command).replace(parameters=parameters)  # type: ignore[attr-defined]
+    run.__annotations__ = {p.name: p.annotation for p in parameters}
+    return run
+
+
+def names(given: list[str]) -> list[str]:
+    return [name.strip() for text in given for name in text.split(",") if name.strip()]
+
+
+def assignments(
+    flag: str, given: list[str], parse: Callable[[str], Any], form: str = "NUMBER"
+) -> dict[str, Any]:
+    parsed = {}
+    for text in given:
+        name, _, value = (part.strip() for part in text.rpartition("="))
+        try:
+            if not name:
+                raise ValueError
+            if name in parsed:
+                raise fl.FoglampError(f"{flag} names {name!r} twice.")
+            parsed[name] = parse(value)
+        except ValueError:
+            raise fl.FoglampError(f"{flag} takes NAME={form}, not {text!r}.") from None
+    return parsed
+
+
+def budget(text: str) -> Any:
+    amount = text.removesuffix("/step")
+    return float(amount) if amount == text else fl.per_step(float(amount))
+
+
+def _range(text: str) -> tuple[float, float]:
+    low, high = map(float, text.split(":"))
+    return low, high
+
+
+def policy(text: str) -> Any:
+    kind, _, name = text.partition(":")
+    if text == "logged":
+        return fl.logged()
+    if kind == "always" and name:
+        return fl.always(name)
+    if kind == "column" and name:
+        return fl.column(name)
+    if text.endswith(".npz") or Path(text).is_file():
+        return fl.load(text)
+    if not name:
+        raise fl.PolicyError(
+            f"{text!r} is not a policy. Give always:ACTION, logged, column:NAME, FILE.npz or"
+            " module:function."
+        )
+    sys.path.insert(0, "")  # As `python -m` would, find a module in the working directory.
+    try:
+        return getattr(importlib.import_module(kind.removesuffix(".py")), name)
+    except (ImportError, AttributeError, ValueError, TypeError) as error:
+        raise fl.PolicyError(f"Cannot load the policy {text}: {error}.") from None
