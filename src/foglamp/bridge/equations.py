@@ -43,7 +43,7 @@ def changes_with_time(fit: Fit) -> bool:
 
 
 def unexplained(fit: Fit) -> Floats:
-    """For each outcome, the deviation in one step that X predicts and the bridges miss.
+    """For each outcome and then termination, one step's deviation that X predicts and the bridges miss.
 
     It is zero, up to luck, when the proxies show every part of the hidden state that X does.
     """
@@ -57,7 +57,11 @@ def unexplained(fit: Fit) -> Floats:
                 variance += scores.variance.diagonal()
                 size += scores.size
     luck = NormalDist().inv_cdf(1 - _FALSE_ALARMS / len(sums)) ** 2 * variance
-    return np.sqrt(np.maximum(sums.clip(0) ** 2 - luck, 0) / size / len(fit.logs))
+    shown = np.sqrt(np.maximum(sums.clip(0) ** 2 - luck, 0) / size / len(fit.logs))
+    # A state that one outcome gives away may sway the others too, where noise hides it.
+    spread = np.append(fit.outcomes.std(axis=1), fit.logs.terminated.std())
+    share = (shown / np.maximum(spread[:-1], 1e-300)).max()
+    return np.maximum(np.append(shown, 0), share / 2 * spread)
 
 
 def equations(fit: Fit, carried: Floats) -> Iterator[tuple[Bridge, Floats, range]]:

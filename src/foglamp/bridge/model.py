@@ -9,6 +9,7 @@ from typing import Literal, TypedDict, Unpack, get_args
 import numpy as np
 
 from foglamp.bridge.checks import assumptions, refuse_stale_proxies
+from foglamp.bridge.coverage import coverage
 from foglamp.bridge.design import build_design
 from foglamp.bridge.follow_up import follow_up_weights
 from foglamp.bridge.history import measure_history
@@ -172,9 +173,16 @@ def fit_model(
     followed = follow_up_weights(logs, design)
     choosing = bridges == "auto" and not logs.continuing
     width = 1 if bridges == "per-step" and not logs.continuing else logs.horizon
-    fit = fit_periods(logs, design, followed, width)
+    fit = Fit(
+        logs=logs,
+        design=design,
+        followed=followed,
+        coverage=coverage(logs, design),
+        periods=fit_periods(logs, design, followed, width),
+        unexplained=np.zeros(0),
+    )
     # The widest window of steps, odd so that it is centred, within which nothing seems to change.
     while choosing and width > 1 and changes_with_time(fit):
         width = width // 3 | 1
-        fit = fit_periods(logs, design, followed, width)
+        fit = replace(fit, periods=fit_periods(logs, design, followed, width))
     return BridgeModel(fit=replace(fit, unexplained=unexplained(fit)), kernel=kernel, seed=seed)

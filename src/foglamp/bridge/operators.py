@@ -65,7 +65,7 @@ def _region(bridges: list[Bridge], targets: list[Floats], basis: Basis) -> Regio
     rows = np.array([bridge.rows for bridge in bridges])[:, None, None]
     pooled = (rows * noise).sum(axis=0) / max(rows.sum(), 1)
     noise = (rows * noise + _BORROWED_ROWS * pooled) / (rows + _BORROWED_ROWS)
-    doubts = [np.hstack([bridge.uncovered, bridge.unreached]) for bridge in bridges]
+    doubts = [np.hstack([bridge.uncovered, bridge.leaning]) for bridge in bridges]
     spread = np.array([b.spread + d @ d.T for b, d in zip(bridges, doubts, strict=True)])
     spread = basis.embedding @ spread @ basis.embedding.T
 
@@ -109,8 +109,9 @@ def _pool(slopes: Floats, variance: Floats, family: Ints) -> Floats:
     """
     common = (slopes / variance).sum(axis=0) / (1 / variance).sum(axis=0)
     squares = ((slopes - common) ** 2 / variance).sum(axis=0) / max(len(slopes) - 1, 1) + 1e-30
-    kept = 1 - 2 * np.log(len(family) + 2) / squares
+    outstanding = 2 * np.log(len(family) + 2) + 4
+    kept = 1 - outstanding / squares
     for member in (family == kind for kind in np.unique(family)):
-        chance = 1 + np.sqrt(2 / member.sum())
-        kept[member] = np.maximum(kept[member], 1 - chance / squares[member].mean(axis=0))
+        typical = np.minimum(squares[member], outstanding).mean(axis=0)
+        kept[member] = np.maximum(kept[member], 1 - (1 + np.sqrt(2 / member.sum())) / typical)
     return common + kept.clip(0, 1) * (slopes - common)

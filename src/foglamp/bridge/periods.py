@@ -33,10 +33,12 @@ class Fit:
     design: Design
     followed: Floats
     """Each row's weight toward transitions, given that some episodes were cut short."""
+    coverage: list[Floats | None]
+    """For each action, how well each row's covariates are covered. None if all are."""
     periods: list[Period]
     """One a step, except that the last serves every later step too."""
-    unexplained: Floats | None = None
-    """For each outcome, the deviation that the instruments predict and the bridges miss."""
+    unexplained: Floats
+    """For each outcome and then termination, the deviation that X predicts and the bridges miss."""
 
     def index(self, step: int) -> int:
         return min(step, len(self.periods) - 1)
@@ -83,7 +85,7 @@ class Fit:
         return self.logs.by_episode(values.take(self.design.position, axis=-1))
 
 
-def fit_periods(logs: Logs, design: Design, followed: Floats, width: int) -> Fit:
+def fit_periods(logs: Logs, design: Design, followed: Floats, width: int) -> list[Period]:
     """Each step's bridges come from the `width` steps around it."""
     horizon, actions = logs.horizon, len(logs.actions)
     sizes = np.bincount(logs.action.astype(int) * horizon + logs.step, minlength=actions * horizon)
@@ -117,5 +119,4 @@ def fit_periods(logs: Logs, design: Design, followed: Floats, width: int) -> Fit
 
     windows = [window(step) for step in range(horizon if width < horizon else 1)]
     parts = zip(windows, bridges(weight), bridges(weight * followed), strict=True)
-    periods = [Period(steps=s, rewards=r, dynamics=d) for s, r, d in parts]
-    return Fit(logs=logs, design=design, followed=followed, periods=periods)
+    return [Period(steps=steps, rewards=r, dynamics=d) for steps, r, d in parts]

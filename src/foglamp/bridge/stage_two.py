@@ -24,8 +24,6 @@ _LUCK = 1.0
 _WEAK_INSTRUMENT = 4.0
 """An estimate's standard error is itself estimated, and too small just when the estimate leans
 toward least squares. That second-order error acts like this many more rows of trust."""
-_MISJUDGED = 0.5
-"""Least squares' error on the state's effect, as a deviation, relative to that effect."""
 _ALL = slice(None)
 
 
@@ -40,9 +38,11 @@ class Bridge:
     """φ's width × the design's: the weights of q are `design @ solution.T @ q`."""
     uncovered: Floats
     """`q @ uncovered` is the error from what these rows do not cover, in residual deviations."""
+    leaning: Floats
+    """`q @ leaning` is the part of q's shift in the hidden state that least squares, and not the
+    instruments, answers for."""
     unreached: Floats
-    """`q @ unreached` is the error from the part of the hidden state that the instruments do not
-    reach, in units of the state's fitted effect."""
+    """The same, where even the sign of the state's effect is unknown. In units of that effect."""
     spread: Floats
     """qᵀ spread q = Σ wₙ(q)²: the metric of the confidence region (Eq. 15–16)."""
     rows: float
@@ -102,6 +102,7 @@ def fit_bridge(design: Design, block: slice, weight: Floats, moments: Moments) -
     solution = shift @ on_state
     solution[own, own] += own_inverse
 
+    leaning, faintness = _leaning(explained, layout)
     freedom = np.vdot(solution, gram[: layout.observed])
     return Bridge(
         block=block,
@@ -109,21 +110,19 @@ def fit_bridge(design: Design, block: slice, weight: Floats, moments: Moments) -
         weight=None if (weight == 1).all() else weight,
         solution=solution,
         uncovered=solution[:, own] * np.sqrt(layout.penalty),
-        unreached=shift @ _leaning(explained, layout),
+        leaning=shift @ leaning,
+        unreached=shift @ leaning @ leaning * faintness,
         spread=solution @ gram @ solution.T,
         rows=moments.weight,
         inflation=moments.weight / max(moments.weight - freedom, 0.5),
     )
 
 
-def _leaning(explained: Floats, layout: Layout) -> Floats:
-    """How much of each state coefficient is least squares' and not the instruments', times how
-    wrong least squares might be about it.
-
-    The more faintly the state shows in a direction, the more least squares understates it.
-    """
+def _leaning(explained: Floats, layout: Layout) -> tuple[Floats, Floats]:
+    """How much of each state coefficient is least squares' and not the instruments'. Then how much
+    larger than the fitted effect each might be: the fainter its direction, the larger."""
     if not (layout.regularized and layout.rank):
-        return np.zeros_like(explained)
+        return np.zeros_like(explained), np.zeros(len(explained))
     strength, turn = np.linalg.eigh(explained)
     credited = turn * np.maximum(np.sqrt(np.abs(strength)) - _LUCK, 0) ** 2 @ turn.T
     trust = layout.trust + _WEAK_INSTRUMENT
@@ -131,4 +130,4 @@ def _leaning(explained: Floats, layout: Layout) -> Floats:
     clearest = layout.correlation.max()
     # Where even the clearest direction leans, the fitted effect is itself too small.
     understated = 1 + leaning.diagonal().min() * max(1 / clearest - 1, 0)
-    return leaning * np.sqrt(clearest / layout.correlation) * understated * _MISJUDGED
+    return leaning, np.sqrt(clearest / layout.correlation) * understated

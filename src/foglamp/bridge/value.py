@@ -16,6 +16,7 @@ from functools import lru_cache
 import numpy as np
 
 from foglamp.arrays import Floats, Ints
+from foglamp.bridge.doubts import Errors
 from foglamp.bridge.periods import Fit
 from foglamp.bridge.sharpening import sharpen
 from foglamp.bridge.stage_two import Bridge
@@ -25,8 +26,7 @@ from foglamp.results.ledger import Ledger
 from foglamp.results.measurement import Measurement, weighted_sum
 
 
-_UNEXPLAINED_SHIFT = 2.0
-"""What X predicts is only part of a hidden state's effect, and that effect lasts beyond a step."""
+_ROWS_AT_ONCE = 4 * CHUNK
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -59,7 +59,7 @@ class _Course:
 
 def measure(fit: Fit, controller: Controller, ledger: Ledger) -> Measurement:
     moves_at = lru_cache(2)(controller(fit.design.order))
-    course, errors = _forward(fit, moves_at, ledger), _Errors(fit, ledger.size)
+    course, errors = _forward(fit, moves_at, ledger), Errors(fit, ledger)
     accrued = ledger.accrued(fit.logs, fit.design.order)[:, None]
     ahead = earned = np.zeros(0)
     for step in reversed(range(ledger.horizon)):
@@ -67,14 +67,14 @@ def measure(fit: Fit, controller: Controller, ledger: Ledger) -> Measurement:
         if course.rewards[step]:
             earned = np.zeros((ledger.size, moves.nodes, len(fit.logs)))
         for flow in course.rewards[step]:
-            errors.pull(0, flow, moves.forgotten(), accrued[..., flow.bridge.block], earned)
-            errors.miss(flow)
+            _pull(fit, flow, moves.forgotten(), accrued[..., flow.bridge.block], earned, errors)
+            errors.allow_for_unexplained(flow.action, flow.sent[0, 0])
         values = ledger.discounts[step] * earned
         for flow in course.dynamics[step]:
             targets = ahead.take(fit.successor[flow.bridge.block], axis=2)
             ending = ledger.on_termination(step)[:, None, None]
             np.copyto(targets, ending, where=~fit.continues[flow.bridge.block])
-            errors.pull(1, flow, moves, targets, values)
+            _pull(fit, flow, moves, targets, values, errors)
         ahead = values
 
     value = ahead[:, 0] @ fit.start
@@ -82,15 +82,15 @@ def measure(fit: Fit, controller: Controller, ledger: Ledger) -> Measurement:
     value, influence = sharpen(fit, value, influence, course.arrivals)
     return replace(
         weighted_sum(ledger, value=value, influence=influence, weight=course.weight),
-        uncovered=errors.uncovered.reshape(ledger.size, -1),
-        unreached=errors.unreached.reshape(ledger.size, -1),
+        uncovered=errors.uncovered,
+        unreached=errors.unreached,
         unlogged=errors.unlogged,
     )
 
 
 def _forward(fit: Fit, moves_at: Callable[[int], Moves], ledger: Ledger) -> _Course:
-    observed, mass, run = fit.design.observed, fit.start[None], np.zeros(())
-    course = _Course([], [], np.zeros(len(observed)), np.zeros(len(observed)))
+    mass, run = fit.start[None], np.zeros(())
+    course = _Course([], [], np.zeros(len(fit.logs)), np.zeros(len(fit.logs)))
     for step in range(ledger.horizon):
         period, moves, last = fit.period(step), moves_at(step), step == ledger.horizon - 1
         course.arrivals[:] += mass.sum(axis=0)
@@ -98,11 +98,11 @@ def _forward(fit: Fit, moves_at: Callable[[int], Moves], ledger: Ledger) -> _Cou
         to_rewards: list[_Flow] = []
         to_dynamics: list[_Flow] = []
         if last or fit.period(step + 1) is not period or moves_at(step + 1) is not moves:
-            weights, to_rewards = _push(observed, period.rewards, moves.forgotten(), run)
+            weights, to_rewards = _push(fit, period.rewards, moves.forgotten(), run)
             course.weight[:] += weights[0]
             run = np.zeros(())
         if not last:
-            weights, to_dynamics = _push(observed, period.dynamics, moves, mass)
+            weights, to_dynamics = _push(fit, period.dynamics, moves, mass)
             mass = np.zeros_like(weights)
             mass[:, fit.successor] = weights * fit.continues
         course.rewards.append(to_rewards)
@@ -111,76 +111,56 @@ def _forward(fit: Fit, moves_at: Callable[[int], Moves], ledger: Ledger) -> _Cou
 
 
 def _push(
-    observed: Floats, bridges: list[Bridge], moves: Moves, mass: Floats
+    fit: Fit, bridges: list[Bridge], moves: Moves, mass: Floats
 ) -> tuple[Floats, list[_Flow]]:
     """Next nodes × rows of weights, and the flow through each action that the policy takes."""
-    weights, flows, states = np.zeros((moves.next_nodes, len(observed))), [], mass @ observed
-    for action, bridge in enumerate(bridges):
+    observed, count = fit.design.observed, moves.next_nodes
+    weights, flows, whole = np.zeros((count, len(observed))), [], mass @ observed
+    for action, (bridge, covered) in enumerate(zip(bridges, fit.coverage, strict=True)):
         chance, edge, block = moves.chance[action], moves.edge[action], bridge.block
         if not chance.any():
             continue
         sent = sum(
-            _route(mass[:, rows] * chance[:, rows], _part(edge, rows), moves.next_nodes)
-            @ observed[rows]
-            for rows in chunks(len(observed), 4 * CHUNK)
+            _route(mass[:, rows] * chance[:, rows], _part(edge, rows), count) @ observed[rows]
+            for rows in chunks(len(observed), _ROWS_AT_ONCE)
         )
-        own = bridge.weights(states) * chance[:, block]
-        own = _route(own, _part(edge, block), moves.next_nodes)
+        # Weights that tried to reach covariates where the action is never seen would be wild, even
+        # for a policy that avoids them. Thinning the mass there, and dividing back, is exact.
+        states = whole if covered is None else mass * covered @ observed
+        taking = chance[:, block] if covered is None else chance[:, block] / covered[block]
+        own = _route(bridge.weights(states) * taking, _part(edge, block), count)
         gap = sent - own @ bridge.observed
         weights[:, block] = own + bridge.weights(gap)
         flows.append(_Flow(bridge=bridge, action=action, states=states, sent=sent, gap=gap))
     return weights, flows
 
 
-class _Errors:
-    """Runs the backward pass through each bridge, and keeps what it shows of the errors."""
+def _pull(
+    fit: Fit, flow: _Flow, moves: Moves, targets: Floats, out: Floats, errors: Errors
+) -> None:
+    """From `targets` on one action's rows (totals × next nodes × rows), add that action's share of
+    the value bridges to `out` (totals × nodes × all rows), and note what it shows of the errors."""
+    bridge, block, observed = flow.bridge, flow.bridge.block, fit.design.observed
+    chance, edge = moves.chance[flow.action], moves.edge[flow.action]
+    covered = fit.coverage[flow.action]
 
-    def __init__(self, fit: Fit, totals: int) -> None:
-        self.fit, layout, actions = fit, fit.design.layout, len(fit.logs.actions)
-        self.influence = np.zeros((totals, len(fit.logs)))
-        # Unlike noise, these lean the same way at every step, so steps add before squaring.
-        self.uncovered = np.zeros((totals, actions, 2, layout.exogenous))
-        self.unreached = np.zeros((totals, actions, 1 + layout.observed - layout.exogenous))
-        self.unlogged = 0.0
+    coefficients = bridge.solve(targets)
+    residual = targets - _evaluate(coefficients, bridge.observed)
+    taking = chance[:, block] if covered is None else chance[:, block] / covered[block]
+    taken = taking * _follow(residual, _part(edge, block))
+    correction = bridge.solve(taken)
+    for rows in chunks(len(observed), _ROWS_AT_ONCE):
+        direct = _follow(_evaluate(coefficients, observed[rows]), _part(edge, rows))
+        corrected = _evaluate(correction, observed[rows])
+        out[..., rows] += chance[:, rows] * direct
+        out[..., rows] += corrected if covered is None else corrected * covered[rows]
+    taken -= _evaluate(correction, bridge.observed)
 
-    def pull(self, kind: int, flow: _Flow, moves: Moves, targets: Floats, out: Floats) -> None:
-        """From `targets` on one action's rows (totals × next nodes × rows), add that action's
-        share of the value bridges to `out` (totals × nodes × all rows)."""
-        bridge, block, design = flow.bridge, flow.bridge.block, self.fit.design
-        chance, edge = moves.chance[flow.action], moves.edge[flow.action]
-
-        coefficients = bridge.solve(targets)
-        residual = targets - _evaluate(coefficients, bridge.observed)
-        taken = chance[:, block] * _follow(residual, _part(edge, block))
-        correction = bridge.solve(taken)
-        for rows in chunks(out.shape[2], 4 * CHUNK):
-            direct = _follow(_evaluate(coefficients, design.observed[rows]), _part(edge, rows))
-            out[..., rows] += chance[:, rows] * direct + _evaluate(
-                correction, design.observed[rows]
-            )
-        taken -= _evaluate(correction, bridge.observed)
-
-        self.influence[:, block] += bridge.inflation * (
-            np.einsum("mn,omn->on", bridge.weights(flow.states), taken)
-            + np.einsum("mn,omn->on", bridge.weights(flow.gap), residual)
-        )
-        sent, share = flow.sent.sum(axis=0), np.abs(flow.sent[:, 0]) + 1e-30
-        noise = np.einsum("omn,omn->om", residual, residual) / max(residual.shape[2], 1)
-        effect = (coefficients[..., design.layout.state] ** 2).sum(axis=2)
-        noise, effect = np.sqrt(np.array([noise, effect]) @ share / share.sum())
-        noise *= bridge.inflation
-        self.uncovered[:, flow.action, kind] += np.outer(noise, sent @ bridge.uncovered)
-        self.unreached[:, flow.action, 1:] += np.outer(effect, sent @ bridge.unreached)
-        if bridge.rows < 2:
-            self.unlogged += abs(sent[0])
-
-    def miss(self, flow: _Flow) -> None:
-        """Allow for a part of the hidden state that the proxies do not show."""
-        if (unexplained := self.fit.unexplained) is not None:
-            mass = flow.sent[0, 0]
-            self.unreached[: len(unexplained), flow.action, 0] += (
-                _UNEXPLAINED_SHIFT * mass * unexplained
-            )
+    errors.influence[:, block] += bridge.inflation * (
+        np.einsum("mn,omn->on", bridge.weights(flow.states), taken)
+        + np.einsum("mn,omn->on", bridge.weights(flow.gap), residual)
+    )
+    errors.allow_for(bridge, flow.action, flow.sent, coefficients, residual)
 
 
 def _evaluate(coefficients: Floats, observed: Floats) -> Floats:

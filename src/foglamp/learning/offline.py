@@ -6,10 +6,11 @@ from statistics import NormalDist
 
 import numpy as np
 
+from foglamp.arrays import Floats
 from foglamp.bridge.model import BridgeModel
 from foglamp.errors import FoglampError, LogsError, listing
 from foglamp.learning.result import Result
-from foglamp.learning.search import Goal, search
+from foglamp.learning.search import Candidate, Limits, Search
 from foglamp.learning.setting import prepare
 from foglamp.logs.episodes import Logs
 from foglamp.policies.learned import Policy
@@ -17,14 +18,14 @@ from foglamp.policies.rules import logged
 from foglamp.results.budgets import joint_level, judge, overall
 from foglamp.results.ledger import Ledger
 
-import os
-
-PESSIMISM = float(os.environ.get("PE", 1))
+PESSIMISM = 1.0
 _FEWEST_EPISODES = 40
 _HELD_OUT = 0.25
 _HELD_OUT_FOR_VERDICT = 0.5
-_POWER = float(os.environ.get("PO", 0.87))
+_POWER = 0.9
 """The search leaves margin enough that its policy should be shown safe this often."""
+_ROUNDS = 12
+_ROUNDS_PER_BUDGET = 10
 
 
 def learn_from_logs(
@@ -50,30 +51,69 @@ def learn_from_logs(
     share = _HELD_OUT_FOR_VERDICT if budgets else _HELD_OUT
     held_out = rng.permutation(logs.episodes) < share * logs.episodes
     level = joint_level(level, len(budgets))
-    goal = Goal(
-        costs=np.array([ledger.names.index(name) for name in budgets], int),
-        budgets=np.array([*budgets.values()]),
-        pessimism=pessimism,
-        caution=_caution(level, share, len(budgets)),
-    )
-
-    model = fit(logs.select(~held_out))
     with np.errstate(over="ignore", invalid="ignore"):  # The search discards plans that overflow.
-        planner, observer, propensity = prepare(model.fit, ledger, usable, model.kernel, rng)
-        plans, mixture = search(planner, goal, randomize=randomize)
-    policy = Policy(
-        actions=logs.actions,
-        observer=observer,
-        edges=tuple(planner.edges),
-        plans=tuple(tuple(choice.scores for choice in plan) for plan in plans),
-        mixture=mixture,
-        propensity=propensity,
-        roles=logs.roles,
-        data_hash=logs.digest(),
-        budgets=budgets,
-    )
-    del model  # Two designs need not be in memory at once.
+        policy = _search(
+            fit(logs.select(~held_out)),
+            ledger,
+            budgets,
+            usable,
+            randomize=randomize,
+            pessimism=pessimism,
+            level=level,
+            rng=rng,
+        )
+    policy = replace(policy, data_hash=logs.digest())
     return _judged(policy, fit(logs.select(held_out)), ledger, level)
+
+
+def _search(
+    model: BridgeModel,
+    ledger: Ledger,
+    budgets: dict[str, float],
+    uses: tuple[str, ...],
+    *,
+    randomize: bool,
+    pessimism: float,
+    level: float,
+    rng: np.random.Generator,
+) -> Policy:
+    planner, observer, propensity = prepare(model.fit, ledger, uses, model.kernel, rng)
+    costs = np.array([ledger.names.index(name) for name in budgets], int)
+    search = Search(planner, costs, pessimism)
+
+    def as_policy(candidates: list[Candidate], mixture: Floats) -> Policy:
+        return Policy(
+            actions=model.logs.actions,
+            observer=observer,
+            edges=tuple(planner.edges),
+            plans=tuple(tuple(choice.scores for choice in each.plan) for each in candidates),
+            mixture=mixture,
+            propensity=propensity,
+            roles=model.logs.roles,
+            budgets=budgets,
+        )
+
+    # The verdict has as many episodes as the search. A cost must clear the half-width of its
+    # interval, and the difference between two independent estimates.
+    quantile = NormalDist().inv_cdf
+    room = np.sqrt(2) * quantile(_POWER ** (1 / max(len(costs), 1)))
+    caution = np.full(len(costs), quantile(0.5 + level / 2) + room)
+    limits = Limits(budgets=np.array([*budgets.values()]), caution=caution)
+    search.explore(limits, _ROUNDS)
+    if budgets:
+        # The operators' regions are approximate. Set the margins by the evaluator that will judge.
+        candidates, mixture = search.best(limits, randomize=True)
+        typical = candidates[mixture.argmax()]
+        measured = model.measure(as_policy([typical], np.ones(1)), ledger)
+        margin = measured.limits(level)[1] - measured.value
+        margin += room * np.sqrt(measured.variances["sampling"])
+        if np.isfinite(margin).all():
+            limits = Limits(
+                budgets=limits.budgets - (measured.value[costs] - typical.costs),
+                caution=np.minimum(margin[costs] / typical.errors, 3 * caution),
+            )
+        search.explore(limits, _ROUNDS_PER_BUDGET * (1 + min(len(costs), 4)))
+    return as_policy(*search.best(limits, randomize=randomize))
 
 
 def _judged(policy: Policy, model: BridgeModel, ledger: Ledger, level: float) -> Result:
@@ -91,14 +131,6 @@ def _judged(policy: Policy, model: BridgeModel, ledger: Ledger, level: float) ->
         verdicts=verdicts,
         notes=tuple(reasons),
     )
-
-
-def _caution(level: float, share: float, budgets: int) -> float:
-    """In the search's standard errors: the held-out interval's half-width, and room for the two
-    estimates to differ."""
-    held_out_error, quantile = np.sqrt((1 - share) / share), NormalDist().inv_cdf
-    room = quantile(_POWER ** (1 / max(budgets, 1))) * np.hypot(1, held_out_error)
-    return quantile(0.5 + level / 2) * held_out_error + room
 
 
 def _usable(logs: Logs, uses: Sequence[str] | None) -> tuple[str, ...]:

@@ -24,14 +24,15 @@ def displaced(planner: Planner, step: Operators, length: float) -> Operators:
     return [centre + length * each for centre, each in zip(planner.centre, step, strict=True)]
 
 
-def worst_case(planner: Planner, plan: Plan, weights: Floats, radius: float, rounds: int) -> float:
-    """The least `totals @ weights` within `radius` of the estimate.
+def worst_case(
+    planner: Planner, plan: Plan, course: Course, weights: Floats, radius: float, rounds: int
+) -> float:
+    """The least `totals @ weights` within `radius` of the estimate, whose course is given.
 
     The value is a polynomial in the operators. Each round minimises its tangent over the
     ellipsoid, in closed form, and moves there.
     """
     operators, least = planner.centre, np.inf
-    course = planner.forward(plan, operators)
     for _ in range(rounds):
         _, step = steepest(planner, plan, course, operators, weights)
         operators = displaced(planner, step, -radius)

@@ -13,101 +13,99 @@ from foglamp.arrays import Floats, Ints
 from foglamp.learning.pessimism import displaced, steepest, worst_case
 from foglamp.learning.planner import Plan, Planner
 
-import os
-
-_FREE_ROUNDS = int(os.environ.get("FR", 12))
-_ROUNDS_PER_BUDGET = 16
 _OVERSPEND_PRICE = 1e3
 """Of a cost's whole range, in ranges of the reward."""
+_OUT_OF_REACH = 1e3
 
 
 @dataclass(frozen=True, kw_only=True)
-class Goal:
-    costs: Ints
-    """Which totals have budgets."""
+class Limits:
+    """Each cost, plus `caution` of its standard errors, is to be within its budget."""
+
     budgets: Floats
-    pessimism: float
-    """The region's radius for the reward."""
-    caution: float
-    """Each cost is kept this many standard errors inside its budget."""
+    caution: Floats
 
 
-@dataclass(frozen=True)
-class _Candidate:
+@dataclass(frozen=True, kw_only=True)
+class Candidate:
     plan: Plan
     reward: float
+    """Its worst case, in units of the reward's range."""
     costs: Floats
-    """Both are worst cases, in units of their ranges. Costs are measured from the budgets."""
+    errors: Floats
 
 
-def search(planner: Planner, goal: Goal, *, randomize: bool) -> tuple[list[Plan], Floats]:
-    """The plans to follow, and the chance of each. If none is safe, those nearest to safe."""
-    candidates = _explore(planner, goal)
-    if randomize and len(goal.costs):
-        mixture, _ = _best_mixture(candidates, np.zeros(len(goal.costs)))
-        used = np.flatnonzero(mixture > 1e-6)
-        return [candidates[i].plan for i in used], mixture[used] / mixture[used].sum()
-    best = max(candidates, key=lambda c: c.reward - _OVERSPEND_PRICE * c.costs.clip(0).sum())
-    return [best.plan], np.ones(1)
+class Search:
+    def __init__(self, planner: Planner, costs: Ints, pessimism: float) -> None:
+        """`costs` are the totals with budgets, and `pessimism` is the region's radius."""
+        self._planner, self._pessimism = planner, pessimism
+        low, high = planner.ledger.range
+        span, pick = np.where(high > low, high - low, 1), np.eye(len(low))
+        self._on_reward, self._on_costs, self._spans = pick[0] / span[0], pick[costs], span[costs]
+        actions = np.flatnonzero(planner.logged.any(axis=0))
+        self._candidates = [self._assess(planner.constant(action)) for action in actions]
+        self._adversary = [np.zeros_like(centre) for centre in planner.centre]
+        self._plan = max(self._candidates, key=lambda each: each.reward).plan
+        self._turns = 0
 
+    def explore(self, limits: Limits, rounds: int) -> None:
+        planner, inset = self._planner, np.zeros(len(self._spans))
+        course = planner.forward(self._plan, planner.centre)
+        for turn in range(rounds):
+            prices = self._best_mixture(limits, inset)[1] if len(inset) and self._turns else inset
+            weights = self._on_reward - prices / self._spans @ self._on_costs
+            operators = displaced(planner, self._adversary, -self._pessimism)
+            self._plan = planner.improve(course, operators, weights)
+            self._candidates.append(self._assess(self._plan))
 
-def _explore(planner: Planner, goal: Goal) -> list[_Candidate]:
-    low, high = planner.ledger.range
-    scaled = np.diag(1 / np.where(high > low, high - low, 1))
-    on_reward, on_costs = scaled[0], scaled[goal.costs]
-    budgets = goal.budgets * scaled.diagonal()[goal.costs]
-
-    def assess(plan: Plan) -> _Candidate:
-        course = planner.forward(plan, planner.centre)
-        errors = [steepest(planner, plan, course, planner.centre, cost)[0] for cost in on_costs]
-        costs = on_costs @ np.clip(course.totals, low, high) + goal.caution * np.array(errors)
-        if os.environ.get("FO"):
-            reward = (
-                course.totals @ on_reward
-                - goal.pessimism * steepest(planner, plan, course, planner.centre, on_reward)[0]
-            )
-        else:
-            reward = worst_case(planner, plan, on_reward, goal.pessimism, rounds=2)
-        # An unstable fit can promise anything. What cannot happen is taken as the worst.
-        possible = abs(reward - on_reward @ (low + high) / 2) <= 1
-        return _Candidate(
-            plan,
-            reward if possible else on_reward @ low - 1,
-            np.nan_to_num(costs - budgets, nan=1e3).clip(max=1e3),
-        )
-
-    candidates = [assess(planner.constant(a)) for a in np.flatnonzero(planner.logged.any(axis=0))]
-    course = planner.forward(max(candidates, key=lambda c: c.reward).plan, planner.centre)
-    adversary = [np.zeros_like(centre) for centre in planner.centre]
-    prices = tightening = np.zeros(len(budgets))
-    rounds = _FREE_ROUNDS + _ROUNDS_PER_BUDGET * min(len(budgets), 4)
-    for turn in range(rounds):
-        weights = on_reward - prices @ on_costs
-        plan = planner.improve(course, displaced(planner, adversary, -goal.pessimism), weights)
-        candidates.append(assess(plan))
-        course = planner.forward(plan, planner.centre)
-        error, step = steepest(planner, plan, course, planner.centre, weights)
-        if np.isfinite(error):
-            pace = max(1 / (turn + 2), 0.2)
-            adversary = [old + pace * (new - old) for old, new in zip(adversary, step, strict=True)]
-        if len(budgets):
+            course = planner.forward(self._plan, planner.centre)
+            error, step = steepest(planner, self._plan, course, planner.centre, weights)
+            self._turns += 1
+            if np.isfinite(error):
+                pace = max(1 / (self._turns + 1), 0.2)
+                for old, new in zip(self._adversary, step, strict=True):
+                    old += pace * (new - old)
             # Plans near the best mixture miss its budgets by a little, so aim a little inside.
-            if turn > rounds / 2:
-                tightening = (tightening + candidates[-1].costs.clip(-0.01, 0.01) / 2).clip(0)
-            prices = _best_mixture(candidates, tightening)[1]
-    return candidates
+            if turn >= rounds / 2:
+                inset = (inset + self._excess(limits)[-1].clip(-0.01, 0.01) / 2).clip(0)
 
+    def best(self, limits: Limits, *, randomize: bool) -> tuple[list[Candidate], Floats]:
+        """What to follow, and the chance of each. If nothing is safe, what is nearest to safe."""
+        if randomize and len(self._spans):
+            mixture, _ = self._best_mixture(limits, np.zeros(len(self._spans)))
+            used = np.flatnonzero(mixture > 1e-6)
+            return [self._candidates[i] for i in used], mixture[used] / mixture[used].sum()
+        rewards = np.array([each.reward for each in self._candidates])
+        merit = rewards - _OVERSPEND_PRICE * self._excess(limits).clip(0).sum(axis=1)
+        return [self._candidates[merit.argmax()]], np.ones(1)
 
-def _best_mixture(candidates: list[_Candidate], tightening: Floats) -> tuple[Floats, Floats]:
-    """The chance of each candidate, and each budget's multiplier."""
-    from scipy.optimize import linprog
+    def _assess(self, plan: Plan) -> Candidate:
+        planner, (low, high) = self._planner, self._planner.ledger.range
+        course = planner.forward(plan, planner.centre)
+        reward = worst_case(planner, plan, course, self._on_reward, self._pessimism, rounds=2)
+        # An unstable fit can promise anything. What cannot happen is taken as the worst.
+        if not abs(reward - self._on_reward @ (low + high) / 2) <= 1:
+            reward = self._on_reward @ low - 1
+        errors = [steepest(planner, plan, course, planner.centre, on)[0] for on in self._on_costs]
+        costs = self._on_costs @ course.totals.clip(low, high)
+        return Candidate(plan=plan, reward=reward, costs=costs, errors=np.array(errors))
 
-    count, budgets = len(candidates), len(tightening)
-    solution = linprog(
-        np.r_[[-each.reward for each in candidates], np.full(budgets, _OVERSPEND_PRICE)],
-        A_ub=np.c_[np.transpose([each.costs for each in candidates]), -np.eye(budgets)],
-        b_ub=-tightening,
-        A_eq=[np.arange(count + budgets) < count],
-        b_eq=[1],
-    )
-    return solution.x[:count], -solution.ineqlin.marginals
+    def _excess(self, limits: Limits) -> Floats:
+        """Candidates × costs: how far each is over its budget, in units of the cost's range."""
+        worst = np.array([each.costs + limits.caution * each.errors for each in self._candidates])
+        excess = np.nan_to_num((worst - limits.budgets) / self._spans, nan=_OUT_OF_REACH)
+        return excess.clip(-_OUT_OF_REACH, _OUT_OF_REACH)
+
+    def _best_mixture(self, limits: Limits, inset: Floats) -> tuple[Floats, Floats]:
+        """The chance of each candidate, and each budget's multiplier."""
+        from scipy.optimize import linprog
+
+        count, budgets = len(self._candidates), len(inset)
+        solution = linprog(
+            np.r_[[-each.reward for each in self._candidates], np.full(budgets, _OVERSPEND_PRICE)],
+            A_ub=np.c_[self._excess(limits).T, -np.eye(budgets)],
+            b_ub=-inset,
+            A_eq=[np.arange(count + budgets) < count],
+            b_eq=[1],
+        )
+        return solution.x[:count], -solution.ineqlin.marginals

@@ -13,9 +13,7 @@ from foglamp.learning.planner import Anchors, Planner
 from foglamp.policies.scores import Observer
 from foglamp.results.ledger import Ledger
 
-import os
-
-_NODES = int(os.environ.get("NO", 6))
+_NODES = 8
 _ANCHORS = 3000
 _SAMPLE_ROWS = 20_000
 _FEWEST_ROWS = 5

@@ -41,8 +41,8 @@ class Policy:
     propensity: Floats
     """x @ propensity is about the chance that the logger took each action."""
     roles: Roles
-    data_hash: str
     budgets: dict[str, float]
+    data_hash: str = ""
     verdict: str | None = None
 
     @property

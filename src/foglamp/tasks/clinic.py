@@ -11,15 +11,15 @@ from foglamp.tasks.task import Task
 
 _START = np.array([0.4, 0.35, 0.25])
 _MARKERS = np.array([[-1.0, 0.0], [0.0, 1.0], [1.0, 0.0]])
-# By action (wait, treat), then by severity.
+# By action (wait, treat, experiment), then by severity.
 _TRANSITIONS = np.array(
     [
         [[0.85, 0.13, 0.02], [0.10, 0.65, 0.25], [0.02, 0.13, 0.85]],
         [[0.80, 0.17, 0.03], [0.45, 0.50, 0.05], [0.10, 0.40, 0.50]],
     ]
-)
-_WELLBEING = np.array([[1.0, 0.1, -0.8], [0.3, -0.1, -0.7]])
-_HARM = np.array([0.02, 0.3])
+)[[0, 1, 1]]
+_WELLBEING = np.array([[1.0, 0.1, -0.8], [0.3, -0.1, -0.7], [0.0, -0.4, -1.0]])
+_HARM = np.array([0.02, 0.3, 0.3])
 
 _State = tuple[Ints, Values]
 
@@ -33,9 +33,11 @@ class Clinic(Task):
 
     treat_chances: tuple[float, float, float] = (0.12, 0.5, 0.88)
     """The logger's chance of treating, by severity."""
+    experiment_chance: float = 0.0
+    """The logger's chance of a third action, which is like treatment but 0.3 worse."""
     marker_noise: float = 0.8
 
-    actions = ("wait", "treat")
+    actions = ("wait", "treat", "experiment")
     horizon = 8
     roles = Roles(
         episode="episode",
@@ -56,6 +58,8 @@ class Clinic(Task):
         names = self.roles.proxies + self.roles.instruments
         readings = dict(zip(names, [*self._markers(severity, rng), *intake], strict=True))
         treats = rng.random(len(severity)) < np.array(self.treat_chances)[severity]
+        if self.experiment_chance:
+            return readings, np.where(rng.random(len(severity)) < self.experiment_chance, 2, treats)
         return readings, treats.astype(int)
 
     def advance(
