@@ -21,21 +21,21 @@ ROLES = {
 ACTIONS = ("rest", "push")
 
 
-def _array(*rows):
-    return field(default_factory=lambda: np.array(rows))
-
-
 @dataclass
 class Pomdp:
     """Arrays are indexed by hidden state first."""
 
-    start: np.ndarray = _array(0.6, 0.4)
-    baseline: np.ndarray = _array([0.85, 0.15], [0.2, 0.8])
-    emission: np.ndarray = _array([0.6, 0.3, 0.1], [0.1, 0.2, 0.7])
-    logger: np.ndarray = _array([0.8, 0.2], [0.3, 0.7])
-    transition: np.ndarray = _array([[0.9, 0.1], [0.5, 0.5]], [[0.3, 0.7], [0.1, 0.9]])
-    winning: np.ndarray = _array([0.9, 0.2], [0.1, 0.8])
-    ending: np.ndarray = _array([0.0, 0.0], [0.0, 0.0])
+    start: np.ndarray = field(default_factory=lambda: np.array([0.6, 0.4]))
+    baseline: np.ndarray = field(default_factory=lambda: np.array([[0.85, 0.15], [0.2, 0.8]]))
+    emission: np.ndarray = field(
+        default_factory=lambda: np.array([[0.6, 0.3, 0.1], [0.1, 0.2, 0.7]])
+    )
+    logger: np.ndarray = field(default_factory=lambda: np.array([[0.8, 0.2], [0.3, 0.7]]))
+    transition: np.ndarray = field(
+        default_factory=lambda: np.array([[[0.9, 0.1], [0.5, 0.5]], [[0.3, 0.7], [0.1, 0.9]]])
+    )
+    winning: np.ndarray = field(default_factory=lambda: np.array([[0.9, 0.2], [0.1, 0.8]]))
+    ending: np.ndarray = field(default_factory=lambda: np.array([[0.0, 0.0], [0.0, 0.0]]))
     cut_short: float = 0.0
     """The chance that follow-up is lost after a reward of 0. It never is after a 1."""
     drift: float = 0.0

@@ -1,4 +1,4 @@
-"""Names for the kinds of array that pass between modules."""
+"""Names for the kinds of array that pass between modules, and two ways to index them."""
 
 from typing import Any
 
@@ -10,3 +10,20 @@ Ints = NDArray[np.integer[Any]]
 Bools = NDArray[np.bool_]
 Values = NDArray[Any]
 """A column in the user's own terms: numbers, or labels."""
+
+
+def gather(values: Floats, index: Ints) -> Floats:
+    """out[..., i, n] = values[..., index[i, n], n]: a fast `take_along_axis`."""
+    *leading, count, rows = values.shape
+    return values.reshape(*leading, count * rows).take(_flat(index, rows), axis=-1)
+
+
+def scatter(values: Floats, index: Ints, count: int) -> Floats:
+    """The reverse: out[k, n] is the sum of the values[i, n] whose index[i, n] is k."""
+    rows = values.shape[1]
+    sums: Values = np.bincount(_flat(index, rows).ravel(), values.ravel(), count * rows)
+    return sums.reshape(count, rows)
+
+
+def _flat(index: Ints, rows: int) -> Ints:
+    return index.astype(int, copy=False) * rows + np.arange(rows)

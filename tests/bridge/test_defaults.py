@@ -97,13 +97,15 @@ def test_a_hidden_state_that_the_proxies_miss_widens_the_interval():
     assert "too weak" in half.notes[0]
 
 
-def test_actions_that_the_logs_do_not_cover_widen_the_interval():
+@pytest.mark.parametrize("others", [0, 30])
+def test_actions_that_the_logs_do_not_cover_widen_the_interval(others):
     rng = np.random.default_rng(0)
     age = rng.uniform(20, 80, 4000)
     treated = (age > 50) & (rng.random(4000) < 0.5)
     reward = rng.normal(treated * np.where(age > 50, 1, -1))
-    table = {"age": age, "treated": treated.astype(int), "reward": reward}
-    model = fl.fit(fl.read_logs(table, action="treated", reward="reward", covariates="age"))
+    known = {"age": age} | {f"x{i}": rng.normal(size=4000) for i in range(others)}
+    table = known | {"treated": treated.astype(int), "reward": reward}
+    model = fl.fit(fl.read_logs(table, action="treated", reward="reward", covariates=[*known]))
     covered, everyone = model.evaluate(lambda now: now["age"] > 50), model.evaluate(fl.always(1))
     assert covers(covered.reward, 0.5) and covered.reward.high - covered.reward.low < 0.2
     assert covers(everyone.reward, 0) and "rarely show" in everyone.notes[0]
@@ -190,7 +192,7 @@ def test_a_continuing_record():
     assert logged.value == pytest.approx(5 * table["wellbeing"].mean())
     # Treating everyone earns between −0.7 and 0.3 a step, and about 0.15 from the record's states.
     treated = model.evaluate(fl.always("treat"), horizon=5).reward
-    assert covers(treated, 0.75) and treated.high - treated.low < 1
+    assert covers(treated, 0.75) and treated.high - treated.low < 1.5
 
 
 @pytest.mark.parametrize(

@@ -46,8 +46,8 @@ def test_evaluate_prints_the_librarys_numbers():
 
 def test_flags_stand_in_for_a_roles_file():
     flags = (
-        "clinic.csv --episode episode --time step --action treatment --reward wellbeing --costs harm"
-        " --proxies marker_a,marker_b --instruments intake_a --instruments intake_b"
+        "clinic.csv --episode episode --time step --action treatment --reward wellbeing"
+        " --costs harm --proxies marker_a,marker_b --instruments intake_a --instruments intake_b"
     )
     outputs = [run(f"evaluate {logs} --policy policy.npz --json").stdout for logs in (flags, LOGS)]
     assert json.loads(outputs[0]) == json.loads(outputs[1])

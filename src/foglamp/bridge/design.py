@@ -110,7 +110,7 @@ def build_design(
     strong = np.flatnonzero(strength > _STRENGTH_TO_SQUARE)[:_MOST_SQUARED]
     left, right = strong[np.array(np.triu_indices(len(strong)))]
     # Least squares is far off when the proxies are faint, so it earns trust as they get clearer.
-    trust = np.clip(64 * stage.correlation.max(initial=0) ** 2, 1, _MOST_TRUST if curved else 1)
+    trust = np.clip(100 * stage.correlation.max(initial=0) ** 2, 1, _MOST_TRUST if curved else 1)
     layout = Layout(
         controls=1 + features.covariates.width,
         linear=features.covariates.linear_width,

@@ -43,7 +43,7 @@ def changes_with_time(fit: Fit) -> bool:
 
 
 def unexplained(fit: Fit) -> Floats:
-    """For each outcome and then termination, one step's deviation that X predicts and the bridges miss.
+    """One step's deviation that X predicts and the bridges miss: each outcome's, then ending's.
 
     It is zero, up to luck, when the proxies show every part of the hidden state that X does.
     """

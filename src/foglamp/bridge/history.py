@@ -117,6 +117,7 @@ def _simulate(
     count = 1 if exact else budget
     state = np.tile(fit.start @ fit.design.observed / count, (count, 1))
     paths, generations, pasts = Paths.empty(fit.logs, count), [], []
+    action: Ints
     for step in range(horizon):
         pasts.append(paths[rng.integers(len(state), size=256)])
         if exact:

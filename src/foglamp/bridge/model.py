@@ -1,21 +1,20 @@
 """The bridge model: fitted once, then asked about any policy."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import reduce
 from operator import add
-from typing import Literal, TypedDict, Unpack, get_args
+from typing import Literal, Unpack, get_args
 
 import numpy as np
 
 from foglamp.bridge.checks import assumptions, refuse_stale_proxies
-from foglamp.bridge.coverage import coverage
+from foglamp.bridge.coverage import find_coverage
 from foglamp.bridge.design import build_design
+from foglamp.bridge.equations import changes_with_time, unexplained
 from foglamp.bridge.follow_up import follow_up_weights
 from foglamp.bridge.history import measure_history
 from foglamp.bridge.logged import measure_logged
 from foglamp.bridge.periods import Fit, fit_periods
-from foglamp.bridge.equations import changes_with_time, unexplained
 from foglamp.bridge.value import measure
 from foglamp.errors import FoglampError, PolicyError, listing
 from foglamp.kernels.features import Kernel
@@ -177,7 +176,7 @@ def fit_model(
         logs=logs,
         design=design,
         followed=followed,
-        coverage=coverage(logs, design),
+        coverage=find_coverage(logs, design),
         periods=fit_periods(logs, design, followed, width),
         unexplained=np.zeros(0),
     )

@@ -65,7 +65,7 @@ def _region(bridges: list[Bridge], targets: list[Floats], basis: Basis) -> Regio
     rows = np.array([bridge.rows for bridge in bridges])[:, None, None]
     pooled = (rows * noise).sum(axis=0) / max(rows.sum(), 1)
     noise = (rows * noise + _BORROWED_ROWS * pooled) / (rows + _BORROWED_ROWS)
-    doubts = [np.hstack([bridge.uncovered, bridge.leaning]) for bridge in bridges]
+    doubts = [np.hstack([bridge.uncovered, bridge.leaning * bridge.rows]) for bridge in bridges]
     spread = np.array([b.spread + d @ d.T for b, d in zip(bridges, doubts, strict=True)])
     spread = basis.embedding @ spread @ basis.embedding.T
 

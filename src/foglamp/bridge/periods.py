@@ -7,6 +7,7 @@ from operator import add
 import numpy as np
 
 from foglamp.arrays import Bools, Floats, Ints
+from foglamp.bridge.coverage import Coverage
 from foglamp.bridge.design import Design
 from foglamp.bridge.stage_two import Bridge, fit_bridge
 from foglamp.kernels.moments import Moments
@@ -33,8 +34,7 @@ class Fit:
     design: Design
     followed: Floats
     """Each row's weight toward transitions, given that some episodes were cut short."""
-    coverage: list[Floats | None]
-    """For each action, how well each row's covariates are covered. None if all are."""
+    coverage: list[Coverage]
     periods: list[Period]
     """One a step, except that the last serves every later step too."""
     unexplained: Floats
@@ -101,7 +101,7 @@ def fit_periods(logs: Logs, design: Design, followed: Floats, width: int) -> lis
         return range(first, stop)
 
     def bridges(weight: Floats) -> list[list[Bridge]]:
-        runs = [slice(start, stop) for start, stop in zip(edges, edges[1:], strict=False)]
+        runs = list(map(slice, edges[:-1], edges[1:]))
         moments = [Moments.of(design.matrix[run], weight[run]) for run in runs]
         fitted = {
             steps: [

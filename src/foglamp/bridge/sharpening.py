@@ -61,5 +61,5 @@ def _regress_out(
         correction[:, fold] = coefficients.T @ own
     shift = correction.sum(axis=1)
     sharper = influence - correction + shift[:, None] / influence.shape[1]
-    helps = (sharper**2).sum(axis=1) < (influence**2).sum(axis=1)
+    helps = (sharper**2).sum(axis=1) < 0.9 * (influence**2).sum(axis=1)
     return value - shift * helps, np.where(helps[:, None], sharper, influence)

@@ -101,8 +101,8 @@ def fit_stage_one(logs: Logs, features: RowFeatures, fold: Ints, *, select: bool
     state, correlation = _state_directions(with_action, proxies, select=select)
 
     within_action = _Folds.partial(folds, controls + actions, block)
-    predictors = np.zeros((FOLDS, controls + len(block), state.shape[1]))
-    witnesses = np.zeros((FOLDS, controls + len(block), outcomes.shape[1]))
+    predictors: Floats = np.zeros((FOLDS, controls + len(block), state.shape[1]))
+    witnesses: Floats = np.zeros((FOLDS, controls + len(block), outcomes.shape[1]))
     strength = np.zeros(state.shape[1])
     if len(block):
         witnesses = within_action.predictors(within_action.cross_fit(outcomes), controls)

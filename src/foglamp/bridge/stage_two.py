@@ -18,7 +18,6 @@ from foglamp.bridge.design import Design, Layout
 from foglamp.kernels.moments import Moments
 from foglamp.kernels.ridge import ridge
 
-
 _LUCK = 1.0
 """A first stage's t statistic is discounted by this much before it lessens any doubt."""
 _WEAK_INSTRUMENT = 4.0
@@ -40,7 +39,7 @@ class Bridge:
     """`q @ uncovered` is the error from what these rows do not cover, in residual deviations."""
     leaning: Floats
     """`q @ leaning` is the part of q's shift in the hidden state that least squares, and not the
-    instruments, answers for."""
+    instruments, answers for, over the number of rows."""
     unreached: Floats
     """The same, where even the sign of the state's effect is unknown. In units of that effect."""
     spread: Floats
@@ -110,7 +109,7 @@ def fit_bridge(design: Design, block: slice, weight: Floats, moments: Moments) -
         weight=None if (weight == 1).all() else weight,
         solution=solution,
         uncovered=solution[:, own] * np.sqrt(layout.penalty),
-        leaning=shift @ leaning,
+        leaning=shift @ leaning / max(moments.weight, 1),
         unreached=shift @ leaning @ leaning * faintness,
         spread=solution @ gram @ solution.T,
         rows=moments.weight,

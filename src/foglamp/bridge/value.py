@@ -15,8 +15,8 @@ from functools import lru_cache
 
 import numpy as np
 
-from foglamp.arrays import Floats, Ints
-from foglamp.bridge.doubts import Errors
+from foglamp.arrays import Floats, Ints, gather, scatter
+from foglamp.bridge.errors import Errors, Flow
 from foglamp.bridge.periods import Fit
 from foglamp.bridge.sharpening import sharpen
 from foglamp.bridge.stage_two import Bridge
@@ -25,32 +25,17 @@ from foglamp.policies.moves import Controller, Moves
 from foglamp.results.ledger import Ledger
 from foglamp.results.measurement import Measurement, weighted_sum
 
-
 _ROWS_AT_ONCE = 4 * CHUNK
-
-
-@dataclass(frozen=True, kw_only=True)
-class _Flow:
-    """What went through one bridge at one step, as embeddings (nodes × φ)."""
-
-    bridge: Bridge
-    action: int
-    states: Floats
-    """The mass at each node."""
-    sent: Floats
-    """The mass that takes this action, by the node that it goes to."""
-    gap: Floats
-    """The part of `sent` that the second set of weights supplies."""
 
 
 @dataclass(frozen=True)
 class _Course:
     """The forward pass."""
 
-    rewards: list[list[_Flow]]
+    rewards: list[list[Flow]]
     """A run of steps with the same bridges and moves goes through the reward bridges once, with
     its masses discounted and summed. Only the run's last step has flows."""
-    dynamics: list[list[_Flow]]
+    dynamics: list[list[Flow]]
     weight: Floats
     """Each row's weight in the totals."""
     arrivals: Floats
@@ -60,16 +45,18 @@ class _Course:
 def measure(fit: Fit, controller: Controller, ledger: Ledger) -> Measurement:
     moves_at = lru_cache(2)(controller(fit.design.order))
     course, errors = _forward(fit, moves_at, ledger), Errors(fit, ledger)
+    targets: Floats
     accrued = ledger.accrued(fit.logs, fit.design.order)[:, None]
-    ahead = earned = np.zeros(0)
+    ahead: Floats = np.zeros(0)
+    earned: Floats = np.zeros(0)
     for step in reversed(range(ledger.horizon)):
         moves = moves_at(step)
         if course.rewards[step]:
             earned = np.zeros((ledger.size, moves.nodes, len(fit.logs)))
         for flow in course.rewards[step]:
             _pull(fit, flow, moves.forgotten(), accrued[..., flow.bridge.block], earned, errors)
-            errors.allow_for_unexplained(flow.action, flow.sent[0, 0])
-        values = ledger.discounts[step] * earned
+            errors.note_outcomes(flow)
+        values: Floats = ledger.discounts[step] * earned
         for flow in course.dynamics[step]:
             targets = ahead.take(fit.successor[flow.bridge.block], axis=2)
             ending = ledger.on_termination(step)[:, None, None]
@@ -95,8 +82,8 @@ def _forward(fit: Fit, moves_at: Callable[[int], Moves], ledger: Ledger) -> _Cou
         period, moves, last = fit.period(step), moves_at(step), step == ledger.horizon - 1
         course.arrivals[:] += mass.sum(axis=0)
         run = run + ledger.discounts[step] * mass
-        to_rewards: list[_Flow] = []
-        to_dynamics: list[_Flow] = []
+        to_rewards: list[Flow] = []
+        to_dynamics: list[Flow] = []
         if last or fit.period(step + 1) is not period or moves_at(step + 1) is not moves:
             weights, to_rewards = _push(fit, period.rewards, moves.forgotten(), run)
             course.weight[:] += weights[0]
@@ -110,20 +97,23 @@ def _forward(fit: Fit, moves_at: Callable[[int], Moves], ledger: Ledger) -> _Cou
     return course
 
 
-def _push(
-    fit: Fit, bridges: list[Bridge], moves: Moves, mass: Floats
-) -> tuple[Floats, list[_Flow]]:
+def _push(fit: Fit, bridges: list[Bridge], moves: Moves, mass: Floats) -> tuple[Floats, list[Flow]]:
     """Next nodes × rows of weights, and the flow through each action that the policy takes."""
     observed, count = fit.design.observed, moves.next_nodes
     weights, flows, whole = np.zeros((count, len(observed))), [], mass @ observed
-    for action, (bridge, covered) in enumerate(zip(bridges, fit.coverage, strict=True)):
+    for action, (bridge, coverage) in enumerate(zip(bridges, fit.coverage, strict=True)):
         chance, edge, block = moves.chance[action], moves.edge[action], bridge.block
         if not chance.any():
             continue
-        sent = sum(
-            _route(mass[:, rows] * chance[:, rows], _part(edge, rows), count) @ observed[rows]
-            for rows in chunks(len(observed), _ROWS_AT_ONCE)
+        sent = np.sum(
+            [
+                _route(mass[:, rows] * chance[:, rows], _part(edge, rows), count) @ observed[rows]
+                for rows in chunks(len(observed), _ROWS_AT_ONCE)
+            ],
+            axis=0,
         )
+        covered, unseen = coverage.density, coverage.unseen
+        beyond = 0.0 if unseen is None else float((mass * chance @ unseen).sum())
         # Weights that tried to reach covariates where the action is never seen would be wild, even
         # for a policy that avoids them. Thinning the mass there, and dividing back, is exact.
         states = whole if covered is None else mass * covered @ observed
@@ -131,18 +121,18 @@ def _push(
         own = _route(bridge.weights(states) * taking, _part(edge, block), count)
         gap = sent - own @ bridge.observed
         weights[:, block] = own + bridge.weights(gap)
-        flows.append(_Flow(bridge=bridge, action=action, states=states, sent=sent, gap=gap))
+        flows.append(
+            Flow(bridge=bridge, action=action, states=states, sent=sent, gap=gap, beyond=beyond)
+        )
     return weights, flows
 
 
-def _pull(
-    fit: Fit, flow: _Flow, moves: Moves, targets: Floats, out: Floats, errors: Errors
-) -> None:
+def _pull(fit: Fit, flow: Flow, moves: Moves, targets: Floats, out: Floats, errors: Errors) -> None:
     """From `targets` on one action's rows (totals × next nodes × rows), add that action's share of
     the value bridges to `out` (totals × nodes × all rows), and note what it shows of the errors."""
     bridge, block, observed = flow.bridge, flow.bridge.block, fit.design.observed
     chance, edge = moves.chance[flow.action], moves.edge[flow.action]
-    covered = fit.coverage[flow.action]
+    covered = fit.coverage[flow.action].density
 
     coefficients = bridge.solve(targets)
     residual = targets - _evaluate(coefficients, bridge.observed)
@@ -155,12 +145,7 @@ def _pull(
         out[..., rows] += chance[:, rows] * direct
         out[..., rows] += corrected if covered is None else corrected * covered[rows]
     taken -= _evaluate(correction, bridge.observed)
-
-    errors.influence[:, block] += bridge.inflation * (
-        np.einsum("mn,omn->on", bridge.weights(flow.states), taken)
-        + np.einsum("mn,omn->on", bridge.weights(flow.gap), residual)
-    )
-    errors.allow_for(bridge, flow.action, flow.sent, coefficients, residual)
+    errors.note(flow, coefficients, residual, taken)
 
 
 def _evaluate(coefficients: Floats, observed: Floats) -> Floats:
@@ -176,18 +161,9 @@ def _route(mass: Floats, edge: Ints, next_nodes: int) -> Floats:
     """From nodes × rows to next nodes × rows."""
     if next_nodes == 1:
         return mass.sum(axis=0, keepdims=True) if len(mass) > 1 else mass
-    rows = mass.shape[1]
-    routed = np.bincount(_flat(edge, rows).ravel(), mass.ravel(), next_nodes * rows)
-    return routed.reshape(next_nodes, rows)
+    return scatter(mass, edge, next_nodes)
 
 
 def _follow(values: Floats, edge: Ints) -> Floats:
     """From totals × next nodes × rows to totals × nodes × rows."""
-    totals, next_nodes, rows = values.shape
-    if next_nodes == 1:
-        return values
-    return values.reshape(totals, next_nodes * rows).take(_flat(edge, rows), axis=1)
-
-
-def _flat(edge: Ints, rows: int) -> Ints:
-    return edge.astype(int) * rows + np.arange(rows)
+    return values if values.shape[1] == 1 else gather(values, edge)

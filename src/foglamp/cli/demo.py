@@ -45,8 +45,9 @@ def run_demo(folder: Path, episodes: int, seed: int) -> str:
     table = "\n".join("{:<30}{:<24}{:<26}{}".format(*row).rstrip() for row in rows)
     again = ["foglamp", "learn", visits, "--roles", roles_file, "--budget", f"harm={_BUDGET}"]
     return f"""\
-A clinic logged {episodes:,} patients for {clinic.horizon} visits each. Its doctors saw how sick each was, and
-treated the sickest, but nobody wrote that down. The logs hold only two noisy markers.
+A clinic logged {episodes:,} patients for {clinic.horizon} visits each.
+Its doctors saw how sick each was, and treated the sickest, but nobody wrote that down.
+The logs hold only two noisy markers.
 
 The job: the most wellbeing, with expected harm of at most {_BUDGET} a patient.
 

@@ -59,7 +59,7 @@ class Categorical:
     def familiar(self, column: Column) -> Bools:
         indicators = np.empty((len(column.data), self.width))
         self.write(column, indicators)
-        return indicators.any(axis=1)
+        return indicators.sum(axis=1) > 0
 
 
 Encoding = Numeric | Categorical

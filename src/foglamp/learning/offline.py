@@ -117,11 +117,11 @@ def _search(
 
 
 def _judged(policy: Policy, model: BridgeModel, ledger: Ledger, level: float) -> Result:
+    logger = improvement = None
     if model.logs.continuing or ledger.horizon <= model.logs.horizon:
         estimate, logger, improvement = model.contrast(policy, logged(), ledger, level)
     else:
         estimate = model.report(model.measure(policy, ledger), ledger, level, policy)
-        logger = improvement = None
     verdicts, reasons = judge(policy.budgets, estimate, logger, ledger)
     return Result(
         policy=replace(policy, verdict=overall(verdicts)),

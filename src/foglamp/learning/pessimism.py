@@ -37,5 +37,5 @@ def worst_case(
         _, step = steepest(planner, plan, course, operators, weights)
         operators = displaced(planner, step, -radius)
         course = planner.forward(plan, operators)
-        least = min(least, course.totals @ weights)
-    return float(least)
+        least = min(least, float(course.totals @ weights))
+    return least

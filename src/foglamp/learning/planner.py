@@ -7,10 +7,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from foglamp.arrays import Bools, Floats, Ints
+from foglamp.arrays import Bools, Floats, Ints, gather, scatter
 from foglamp.bridge.operators import Region
 from foglamp.kernels.clusters import cluster
-from foglamp.policies.scores import Scores, best, choose
+from foglamp.kernels.features import indicators
+from foglamp.policies.scores import LEAST_LIKELIHOOD, Scores, best, choose
 from foglamp.results.ledger import Ledger
 
 Operators = list[Floats]
@@ -101,7 +102,8 @@ class Planner:
         self, plan: Plan, course: Course, operators: Operators, weights: Floats
     ) -> Operators:
         """Of `totals @ weights`, with respect to the operators."""
-        gradients, ahead = [np.zeros_like(each) for each in operators], np.zeros(0)
+        gradients = [np.zeros_like(each) for each in operators]
+        ahead: Floats = np.zeros(0)
         for step in reversed(self.steps):
             place, inputs = self._place(step), course.inputs[step]
             on_totals = self.ledger.discounts[step] * weights
@@ -115,7 +117,7 @@ class Planner:
     def improve(self, course: Course, operators: Operators, weights: Floats) -> Plan:
         """From the last step back, each node's best action for `totals @ weights`."""
         plan: Plan = []
-        ahead = np.zeros(0)
+        ahead: Floats = np.zeros(0)
         for step in reversed(self.steps):
             worth = self._worth(step, ahead, operators, weights)
             plan.insert(0, self._choice(step, self._scores(worth, course.states[step])))
@@ -129,7 +131,7 @@ class Planner:
         anchors, routes = self.anchors, choice.shares.shape[1]
         inputs = np.einsum("mrj,md->rjd", choice.shares, states)
         if anchors.signs < states.shape[1]:
-            mass = _gather(choice.routes, states @ anchors.on_state.T, routes)
+            mass = scatter(states @ anchors.on_state.T, choice.routes, routes)
             inputs[:, 0, anchors.signs :] = mass @ anchors.state[:, anchors.signs :]
         return inputs.reshape(self.logged.shape[1], -1, *inputs.shape[1:])
 
@@ -155,7 +157,7 @@ class Planner:
         smooth, sharp = _split(worth.reshape(-1, *worth.shape[2:]), anchors.signs)
         behind = np.tensordot(choice.shares, smooth, 2)
         if anchors.signs < behind.shape[1]:
-            taken = np.take_along_axis(sharp @ anchors.state.T, choice.routes, axis=0)
+            taken = gather(sharp @ anchors.state.T, choice.routes)
             behind += taken @ anchors.on_state
         return behind
 
@@ -175,9 +177,7 @@ class Planner:
         for node, edge in enumerate(self._next[step]):
             action = choose(scores, node, seen, edge)
             routes[node] = action * next_nodes + edge[action, np.arange(len(seen))]
-            shares[node] = (
-                routes[node] == np.arange(shares.shape[1])[:, None]
-            ) @ self.anchors.on_probes
+            shares[node] = indicators(routes[node], shares.shape[1]).T @ self.anchors.on_probes
         return Choice(scores, routes, shares)
 
     def _constant(self, step: int, action: int) -> Choice:
@@ -211,16 +211,13 @@ class Planner:
     def _predictions(
         self, step: int, predicted: Floats, states: Floats, rng: np.random.Generator
     ) -> Floats:
-        """A sample of the next step's expected signs, given a node, an observation and an action."""
+        """A sample of the signs expected next, given a node, an observation and an action."""
         scores = self._scores(np.moveaxis(predicted, -1, 1), states)
         logged = self.logged[self._place(step) // 2]
         joint = np.array([scores(m, self.anchors.seen)[logged] for m in range(len(states))])
-        likelihood = joint[:, :, 0].clip(0.05)
-        chances = (
-            (np.abs(states[:, :1, None]) + 1e-9)
-            * likelihood
-            * self.anchors.on_probes[:, 0].clip(1e-12)
-        )
+        likelihood = joint[:, :, 0].clip(LEAST_LIKELIHOOD)
+        mass, share = np.abs(states[:, :1, None]) + 1e-9, self.anchors.on_probes[:, 0].clip(1e-12)
+        chances = mass * likelihood * share
         points = np.moveaxis(joint[:, :, 1:] / likelihood[:, :, None], 2, -1)
         points = points.reshape(chances.size, -1)
         return points[rng.choice(chances.size, 1000, p=chances.ravel() / chances.sum())]
@@ -231,10 +228,3 @@ def _split(worth: Floats, signs: int) -> tuple[Floats, Floats]:
     smooth = worth.copy()
     smooth[..., 0, signs:] = 0
     return smooth, (worth - smooth)[..., 0, :]
-
-
-def _gather(routes: Ints, mass: Floats, count: int) -> Floats:
-    """From nodes × anchors to routes × anchors."""
-    anchors = mass.shape[1]
-    place = routes * anchors + np.arange(anchors)
-    return np.bincount(place.ravel(), mass.ravel(), count * anchors).reshape(count, anchors)

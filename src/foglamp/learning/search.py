@@ -42,7 +42,7 @@ class Search:
         low, high = planner.ledger.range
         span, pick = np.where(high > low, high - low, 1), np.eye(len(low))
         self._on_reward, self._on_costs, self._spans = pick[0] / span[0], pick[costs], span[costs]
-        actions = np.flatnonzero(planner.logged.any(axis=0))
+        actions = np.flatnonzero(planner.logged.any(axis=0)).tolist()
         self._candidates = [self._assess(planner.constant(action)) for action in actions]
         self._adversary = [np.zeros_like(centre) for centre in planner.centre]
         self._plan = max(self._candidates, key=lambda each: each.reward).plan

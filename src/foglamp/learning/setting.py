@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from foglamp.arrays import Floats
+from foglamp.arrays import Floats, Values
 from foglamp.bridge.basis import find_basis
 from foglamp.bridge.operators import fit_regions
 from foglamp.bridge.periods import Fit
@@ -48,10 +48,9 @@ def prepare(
     # Repeated observations make one anchor, so that a discrete problem is averaged exactly.
     mixed = observed @ rng.normal(size=observed.shape[1])
     _, first, same = np.unique(mixed.round(9), return_index=True, return_inverse=True)
+    mass: Values = np.bincount(same, weight)
     if len(first) > _ANCHORS:
         first, mass = np.arange(_ANCHORS), weight[:_ANCHORS]
-    else:
-        mass = np.bincount(same, weight)
     anchors = Anchors(
         seen=seen[first],
         state=state[first],

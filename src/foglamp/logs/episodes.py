@@ -120,7 +120,7 @@ class Logs:
         arrays = [self.action, self.outcomes, self.step, self.terminated, self.weight]
         hasher = hashlib.sha256()
         for array in [*arrays, *(column.data for column in self.columns.values())]:
-            hasher.update(np.ascontiguousarray(array, float))
+            hasher.update(np.ascontiguousarray(array, float).data)
         return hasher.hexdigest()
 
     def __repr__(self) -> str:

@@ -68,7 +68,7 @@ class Actor:
         return self.decide(observation, previous_action=previous_action).action
 
     def decide(self, observation: Mapping[str, Any], *, previous_action: Any = None) -> Decision:
-        """As `act`, with how far the data support the action. An error leaves the memory as it was."""
+        """As `act`, with whether the data support the action. An error costs no step."""
         policy, memory = self.policy, self._memory
         if memory.step == policy.horizon:
             raise PolicyError(

@@ -1,6 +1,6 @@
 """A learned policy: a small graph of memory nodes, whose actions and edges are smooth in x."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 from os import PathLike

@@ -5,11 +5,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from foglamp.arrays import Floats, Ints
+from foglamp.arrays import Floats, Ints, gather
 from foglamp.kernels.features import Features, join
 from foglamp.logs.episodes import Column
 
-_LEAST_LIKELIHOOD = 0.05
+LEAST_LIKELIHOOD = 0.05
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -47,7 +47,7 @@ class Scores:
         actions, next_nodes, _ = self.direct.shape
         scores = self.hidden[node].reshape(actions * next_nodes, -1) @ signs
         if len(signs) < x.shape[1]:
-            likelihood = np.maximum(self.belief[node] @ signs, _LEAST_LIKELIHOOD)
+            likelihood = np.maximum(self.belief[node] @ signs, LEAST_LIKELIHOOD)
             scores += likelihood * (self.direct.reshape(actions * next_nodes, -1) @ x.T)
         return scores.reshape(actions, next_nodes, len(x))
 
@@ -55,10 +55,8 @@ class Scores:
 def choose(values: Scores, node: int, x: Floats, edge: Ints) -> Ints:
     """Each row's best action, given the node that each action leads to (actions × rows)."""
     scores = values(node, x)
-    actions, next_nodes, rows = scores.shape
-    return best(
-        scores.take((np.arange(actions)[:, None] * next_nodes + edge) * rows + np.arange(rows))
-    )
+    first = scores.shape[1] * np.arange(len(scores))[:, None]
+    return best(gather(scores.reshape(-1, len(x)), first + edge))
 
 
 def best(scores: Floats) -> Ints:

@@ -1,11 +1,10 @@
 """Limits on costs, and the verdict on them."""
 
+import math
 from collections.abc import Mapping
 from dataclasses import dataclass
 from numbers import Real
-from typing import Literal
-
-import numpy as np
+from typing import Any, Literal
 
 from foglamp.errors import FoglampError, listing
 from foglamp.results.estimate import Estimate
@@ -29,19 +28,18 @@ Budgets = Mapping[str, float | PerStep]
 
 def total_budgets(budgets: Budgets, ledger: Ledger) -> dict[str, float]:
     """Each budget as a limit on the expected episode total."""
-    totals = {}
+    totals: dict[str, float] = {}
     for name, budget in budgets.items():
         if name not in ledger.names[1:]:
             raise FoglampError(
                 f"There is a budget on {name!r}, which is not a cost. The costs are:"
                 f" {listing(ledger.names[1:])}. Name it in costs= when reading the logs."
             )
-        amount = budget.amount if isinstance(budget, PerStep) else budget
-        if not (isinstance(amount, Real) and np.isfinite(amount)):
+        amount: Any = budget.amount if isinstance(budget, PerStep) else budget
+        if not (isinstance(amount, Real) and math.isfinite(amount)):
             raise FoglampError(f"The budget on {name!r} must be a finite number, not {amount!r}.")
-        totals[name] = float(
-            amount * (ledger.discounts.sum() if isinstance(budget, PerStep) else 1)
-        )
+        steps = float(ledger.discounts.sum()) if isinstance(budget, PerStep) else 1.0
+        totals[name] = float(amount) * steps
     return totals
 
 

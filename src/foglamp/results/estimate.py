@@ -11,6 +11,10 @@ from foglamp.results.ledger import Ledger
 from foglamp.results.measurement import Measurement
 
 _FEWEST_EPISODES = 10
+_IMPOSSIBLE = (
+    "The estimate lies outside the range of possible values, so the model does not fit these logs,"
+    " or they are too few for this horizon."
+)
 _CAUSES = {
     "uncovered": "the policy takes actions in situations where the logs rarely show them",
     "unreached": "the proxies and instruments are too weak to correct all of the confounding"
@@ -100,36 +104,25 @@ def report(
         least, most = -span, span
     low, high = measurement.limits(level)
     low, high = low - measurement.unlogged * span, high + measurement.unlogged * span
+    rounding = 1e-6 * (np.abs(least) + np.abs(most))
     if episodes < _FEWEST_EPISODES:
         unidentified = f"An interval needs at least {_FEWEST_EPISODES} episodes."
-    elif (
-        not np.isfinite([low, high]).all()
-        or ((low > most + 1e-6 * span + 1e-9) | (high < least - 1e-6 * span - 1e-9)).any()
-    ):
-        unidentified = unidentified or (
-            "The estimate lies outside the range of possible values, so the model does not fit"
-            " these logs, or they are too few for this horizon."
-        )
-    if unidentified:
-        low, high = least, most
-        notes = (
-            f"The value is not identified: each interval is the whole range. {unidentified}",
-            *notes,
-        )
-    else:
-        notes = (*_why_wide(measurement, len(ledger.names), low <= least, high >= most), *notes)
+    elif not unidentified and not ((low <= most + rounding) & (high >= least - rounding)).all():
+        unidentified = _IMPOSSIBLE
 
     value = np.nan_to_num(measurement.value).clip(least, most)
-    # Moving an estimate into the range must not shrink its interval to the range's edge.
-    moved = value - measurement.value if not unidentified else 0 * value
-    low, high = (
-        np.minimum(low + np.minimum(moved, 0), value),
-        np.maximum(high + np.maximum(moved, 0), value),
-    )
-    totals = [
-        Interval(*map(float, each))
-        for each in zip(value, low.clip(least, most), high.clip(least, most), strict=True)
-    ]
+    if unidentified:
+        low, high = least, most
+        why = [f"The value is not identified, so each interval is the whole range. {unidentified}"]
+    else:
+        # Moving an estimate into the range must not shrink its interval against the range's edge.
+        moved = value - measurement.value
+        low, high = (
+            (low + moved.clip(max=0)).clip(least, value),
+            (high + moved.clip(0)).clip(value, most),
+        )
+        why = _why_wide(measurement, len(ledger.names), bool(high[0] - low[0] >= span[0] > 0))
+    totals = [Interval(*each) for each in np.transpose([value, low, high]).tolist()]
     return Estimate(
         reward=totals[0],
         costs=dict(zip(ledger.names[1:], totals[1:], strict=False)),
@@ -141,20 +134,18 @@ def report(
         discount=ledger.discount,
         level=level,
         episodes=episodes,
-        notes=notes,
+        notes=(*why, *notes),
         assumptions=assumptions,
     )
 
 
-def _why_wide(measurement: Measurement, outcomes: int, at_least: Any, at_most: Any) -> list[str]:
+def _why_wide(measurement: Measurement, outcomes: int, says_nothing: bool) -> list[str]:
     variances = {name: each[:outcomes] for name, each in measurement.variances.items()}
     causes = [
         why for name, why in _CAUSES.items() if (variances[name] > variances["sampling"]).any()
     ]
     if measurement.unlogged > 0.01:
-        causes.append(
-            "the policy takes an action, or reaches a step, that has no rows to learn from"
-        )
-    if not causes and at_least[0] and at_most[0] and variances["sampling"][0] > 0:
+        causes.append("the logs have no rows for one of the policy's actions at some step")
+    if not causes and says_nothing:
         causes.append("too few of the logged episodes resemble the policy's")
     return [f"The intervals are wide because {cause}." for cause in causes]

@@ -53,6 +53,6 @@ class Drift(Task):
 
 def _surround(position: Floats, rng: np.random.Generator) -> _State:
     """Draw the logger's coin, then the instrument, proxy and hidden value that go with it."""
-    coin = rng.integers(2, size=position.shape[1])
+    coin = rng.integers(2, size=position.shape[1:])
     mean = position.mean(axis=0) + np.outer([0.5, -0.25, -0.5], 2 * coin - 1)
     return position, coin, mean + np.linalg.cholesky(_COVARIANCE) @ rng.normal(size=mean.shape)

@@ -1,0 +1,91 @@
+"""The errors of a value: from sampling, and from what the logs cannot settle.
+
+Regularisation keeps an estimate finite where the logs are silent, and so makes its sampling error
+small just there. Each allowance here is a standard deviation for the bias that it leaves.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from foglamp.arrays import Floats
+from foglamp.bridge.periods import Fit
+from foglamp.bridge.stage_two import Bridge
+from foglamp.results.ledger import Ledger
+
+_MISJUDGED = 0.7
+"""Least squares' error on the state's effect, relative to that effect, where nothing checks it."""
+_UNEXPLAINED = 2.0
+"""What X predicts is only part of a hidden state's effect, and that effect lasts beyond a step."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Flow:
+    """What went through one bridge at one step, as embeddings (nodes × φ)."""
+
+    bridge: Bridge
+    action: int
+    states: Floats
+    """The mass at each node."""
+    sent: Floats
+    """The mass that takes this action, by the node that it goes to."""
+    gap: Floats
+    """The part of `sent` that the second set of weights supplies."""
+    beyond: float
+    """The mass that takes this action where the logger never did."""
+
+
+class Errors:
+    """Gathered during the backward pass. Unlike noise, a bias leans the same way at every step, so
+    steps add before they are squared."""
+
+    def __init__(self, fit: Fit, ledger: Ledger) -> None:
+        self._layout = layout = fit.design.layout
+        by_action = (ledger.size, len(fit.logs.actions))
+        self.influence = np.zeros((ledger.size, len(fit.logs)))
+        self.unlogged = 0.0
+        self._uncovered = np.zeros((*by_action, layout.exogenous))
+        self._unknown = np.zeros((*by_action, layout.observed - layout.exogenous))
+        self._leaning, self._missed, self._extrapolated = np.zeros((3, *by_action))
+        self._guess = (ledger.high - ledger.low) / 4
+        *outcomes, ending = _UNEXPLAINED * fit.unexplained
+        # A termination takes away about half an episode's steps.
+        per_step = [*outcomes, ending * ledger.discounts.sum() / 2, ending]
+        self._missed_per_step = np.array(per_step[: ledger.size])
+
+    def note(self, flow: Flow, coefficients: Floats, residual: Floats, taken: Floats) -> None:
+        """The bridge's fit to the targets gave `coefficients` (totals × next nodes × φ) and
+        `residual` (totals × next nodes × rows). `taken` is the second fit's residual, by node."""
+        bridge, action, hidden = flow.bridge, flow.action, slice(self._layout.exogenous, None)
+        for states, residuals in ((flow.states, taken), (flow.gap, residual)):
+            weighted = np.einsum("mn,omn->on", bridge.weights(states), residuals)
+            self.influence[:, bridge.block] += bridge.inflation * weighted
+            # What the residuals still share with the state is how far least squares differs.
+            differs = np.tensordot(bridge.weighted(residuals), bridge.observed[:, hidden], 1)
+            self._leaning[:, action] += np.einsum("mj,omj->o", states @ bridge.leaning, differs)
+
+        sent, share = flow.sent.sum(axis=0), np.abs(flow.sent[:, 0]) + 1e-30
+        noise = np.einsum("omn,omn->om", residual, residual) / max(residual.shape[2], 1)
+        effect = (coefficients[..., self._layout.state] ** 2).sum(axis=2)
+        noise, effect = np.sqrt(np.array([noise, effect]) @ share / share.sum())
+        self._uncovered[:, action] += np.outer(noise * bridge.inflation, sent @ bridge.uncovered)
+        # Not `sent` itself: picking rows by their proxies' noise asks nothing of the instruments.
+        whole = flow.states.sum(axis=0)
+        asked = flow.gap.sum(axis=0) + whole * np.clip(sent[0] / (whole[0] or 1), -1, 1)
+        self._unknown[:, action] += np.outer(effect, asked @ bridge.unreached)
+        if bridge.rows < 2:
+            self.unlogged += abs(sent[0])
+
+    def note_outcomes(self, flow: Flow) -> None:
+        """For what no residual shows: a state that the proxies miss, and rows that are absent."""
+        self._missed[:, flow.action] += flow.sent[0, 0] * self._missed_per_step
+        self._extrapolated[:, flow.action] += flow.beyond * self._guess
+
+    @property
+    def uncovered(self) -> Floats:
+        return np.hstack([self._uncovered.reshape(len(self.influence), -1), self._extrapolated])
+
+    @property
+    def unreached(self) -> Floats:
+        unknown = self._unknown.reshape(len(self.influence), -1)
+        return np.hstack([self._leaning, _MISJUDGED * unknown, self._missed])
