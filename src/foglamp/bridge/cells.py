@@ -1,6 +1,5 @@
 """Rows grouped by the columns that a history-dependent rule reads."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -11,7 +10,7 @@ from foglamp.kernels.clusters import cluster, squared_distances
 from foglamp.kernels.features import fit_features
 from foglamp.kernels.moments import chunks
 from foglamp.logs.episodes import Logs
-from foglamp.policies.moves import Controller, Moves
+from foglamp.policies.moves import Moves
 from foglamp.policies.playing import Paths, draw
 from foglamp.policies.rules import FromHistory
 
@@ -52,19 +51,16 @@ class Cells:
     def draw_rows(self, cell: Ints, rng: np.random.Generator) -> Ints:
         return self._order[self.sizes.cumsum()[cell] - 1 - rng.integers(self.sizes[cell])]
 
-    def averaging(self, controller: Controller) -> Controller:
-        """A policy without memory, blurred so that it acts alike throughout each cell."""
+    def averaging(self, moves: list[Moves], rows: Ints) -> list[Moves]:
+        """A policy without memory on `rows`, blurred so that it acts alike throughout each cell."""
+        cell = self.cell[rows]
 
-        def on(rows: Ints) -> Callable[[int], Moves]:
-            sharp, cell = controller(rows), self.cell[rows]
+        def blurred(sharp: Moves) -> Moves:
+            sums = np.array([np.bincount(cell, chance[0]) for chance in sharp.chance])
+            return Moves.forgetting((sums / self.sizes)[:, None, cell])
 
-            def at(step: int) -> Moves:
-                sums = np.array([np.bincount(cell, chance[0]) for chance in sharp(step).chance])
-                return Moves.forgetting((sums[:, cell] / np.bincount(cell)[cell])[:, None])
-
-            return at
-
-        return on
+        distinct = {each: blurred(each) for each in set(moves)}
+        return [distinct[each] for each in moves]
 
 
 def find_cells(logs: Logs, policy: FromHistory, horizon: int, rng: np.random.Generator) -> Cells:

@@ -6,7 +6,7 @@ their state, a row from the cell and an action from the rule, and carry a signed
 tree of few distinct observations is enumerated, and then nothing is drawn at all.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import lru_cache
 
@@ -18,12 +18,14 @@ from foglamp.bridge.periods import Fit
 from foglamp.bridge.stage_two import Bridge
 from foglamp.bridge.value import measure
 from foglamp.kernels.moments import chunks
-from foglamp.policies.moves import Controller, Moves
+from foglamp.policies.moves import Moves
 from foglamp.policies.playing import Paths, draw
 from foglamp.policies.rules import FromHistory
 from foglamp.results.ledger import Ledger
 from foglamp.results.measurement import Measurement
 
+_PASTS = 256
+_MOST_STRETCHES = 8
 _MOST_PARTICLES = 50_000
 _MOST_NUMBERS = 20_000_000
 """Particles × steps × features, which are kept for the backward pass."""
@@ -56,10 +58,11 @@ def measure_history(
 
     # The rule with a past drawn afresh at each step has no memory, so it is evaluated on the rows
     # themselves. That shows what the logs cannot settle, and what the cells blur.
-    forgetful = _forgetful(policy, pasts, int(rng.integers(2**32)))
-    sharp = measure(fit, forgetful, ledger)
+    forgetful = _forgetful(fit, policy, pasts, rng)
+    sharp = measure(fit, forgetful.__getitem__, ledger)
     if not cells.exact:
-        blur = sharp - measure(fit, cells.averaging(forgetful), ledger)
+        blurred = cells.averaging(forgetful, fit.design.order)
+        blur = sharp - measure(fit, blurred.__getitem__, ledger)
         value, influence = value + blur.value, influence + blur.influence
         simulation = np.hypot(simulation, blur.value / 2)
     return replace(sharp, value=value, influence=influence, simulation=0.0 if exact else simulation)
@@ -119,7 +122,7 @@ def _simulate(
     paths, generations, pasts = Paths.empty(fit.logs, count), [], []
     action: Ints
     for step in range(horizon):
-        pasts.append(paths[rng.integers(len(state), size=256)])
+        pasts.append(paths[rng.integers(len(state), size=_PASTS)])
         if exact:
             parent, cell = np.divmod(np.arange(len(state) * cells.count), cells.count)
             paths = paths[parent].seeing(cells.draw_rows(cell, rng))
@@ -203,16 +206,21 @@ def _add_influence(model: _CellModel, index: int, gradients: list[Floats], out: 
             influence[rows] += bridge.inflation * np.einsum("dn,dn->n", weights, worth)
 
 
-def _forgetful(policy: FromHistory, pasts: list[Paths], seed: int) -> Controller:
-    def on(rows: Ints) -> Callable[[int], Moves]:
-        def at(step: int) -> Moves:
-            drawn = np.random.default_rng([seed, step]).integers(256, size=len(rows))
-            parts = [
-                pasts[step][drawn[part]].seeing(rows[part]).chances(policy)
-                for part in chunks(len(rows), 65_536)
-            ]
-            return Moves.forgetting(np.hstack(parts)[:, None])
+def _forgetful(
+    fit: Fit, policy: FromHistory, pasts: list[Paths], rng: np.random.Generator
+) -> list[Moves]:
+    """For each step, the rule's choice on every row, after a past drawn at random.
 
-        return at
-
-    return on
+    Over a long horizon, neighbouring steps share one set of moves, to which each contributes.
+    """
+    rows, moves = fit.design.order, []
+    for steps in np.array_split(np.arange(len(pasts)), min(len(pasts), _MOST_STRETCHES)):
+        chance = np.empty((len(fit.logs.actions), 1, len(rows)))
+        for step, share in zip(
+            steps, np.array_split(rng.permutation(len(rows)), len(steps)), strict=True
+        ):
+            for part in (share[each] for each in chunks(len(share))):
+                past = pasts[step][rng.integers(_PASTS, size=len(part))]
+                chance[:, 0, part] = past.seeing(rows[part]).chances(policy)
+        moves += [Moves.forgetting(chance)] * len(steps)
+    return moves

@@ -82,13 +82,13 @@ class BridgeModel:
     # Weights from too few rows can grow without bound over a long horizon; `report` says so.
     @np.errstate(over="ignore", invalid="ignore")
     def measure(self, policy: AnyPolicy, ledger: Ledger) -> Measurement:
-        fit, logs = self.fit, self.logs
+        fit, logs, rows = self.fit, self.logs, self.fit.design.order
         if isinstance(policy, Logged):
             return measure_logged(fit, ledger)
         if isinstance(policy, FromHistory):
             return measure_history(fit, policy, ledger, np.random.default_rng(self.seed))
         if isinstance(policy, FromColumn):
-            return measure(fit, column_controller(policy.name, logs), ledger)
+            return measure(fit, column_controller(policy.name, logs, rows), ledger)
         if isinstance(policy, Policy):
             if ledger.horizon > policy.horizon:
                 raise PolicyError(
@@ -96,10 +96,10 @@ class BridgeModel:
                     f" Give horizon={policy.horizon}."
                 )
             plans = enumerate(policy.mixture)
-            parts = (measure(fit, policy.controller(i, logs), ledger) * p for i, p in plans)
+            parts = (measure(fit, policy.controller(i, logs, rows), ledger) * p for i, p in plans)
             return reduce(add, parts)
         if callable(policy):
-            return measure(fit, rule_controller(policy, logs, ledger.horizon), ledger)
+            return measure(fit, rule_controller(policy, logs, rows, ledger.horizon), ledger)
         raise PolicyError(
             f"{policy!r} is not a policy. Give always(action), logged(), column(name),"
             " from_history(rule), a function of the observation, or a learned policy."

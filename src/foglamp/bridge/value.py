@@ -9,7 +9,6 @@ not add up to one. A second set of weights ties them: it makes up the gap betwee
 sends to an action and what that action's weighted rows hold.
 """
 
-from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import lru_cache
 
@@ -43,9 +42,10 @@ class _Course:
 
 
 def measure(fit: Fit, controller: Controller, ledger: Ledger) -> Measurement:
-    moves_at = lru_cache(2)(controller(fit.design.order))
+    """`controller` is on the design's rows."""
+    moves_at = lru_cache(2)(controller)
     course, errors = _forward(fit, moves_at, ledger), Errors(fit, ledger)
-    targets: Floats
+
     accrued = ledger.accrued(fit.logs, fit.design.order)[:, None]
     ahead: Floats = np.zeros(0)
     earned: Floats = np.zeros(0)
@@ -64,8 +64,10 @@ def measure(fit: Fit, controller: Controller, ledger: Ledger) -> Measurement:
             _pull(fit, flow, moves, targets, values, errors)
         ahead = values
 
-    value = ahead[:, 0] @ fit.start
-    influence = fit.by_episode(errors.influence + fit.start * (ahead[:, 0] - value[:, None]))
+    value: Floats = ahead[:, 0] @ fit.start
+    influence: Floats = fit.by_episode(
+        errors.influence + fit.start * (ahead[:, 0] - value[:, None])
+    )
     value, influence = sharpen(fit, value, influence, course.arrivals)
     return replace(
         weighted_sum(ledger, value=value, influence=influence, weight=course.weight),
@@ -75,7 +77,7 @@ def measure(fit: Fit, controller: Controller, ledger: Ledger) -> Measurement:
     )
 
 
-def _forward(fit: Fit, moves_at: Callable[[int], Moves], ledger: Ledger) -> _Course:
+def _forward(fit: Fit, moves_at: Controller, ledger: Ledger) -> _Course:
     mass, run = fit.start[None], np.zeros(())
     course = _Course([], [], np.zeros(len(fit.logs)), np.zeros(len(fit.logs)))
     for step in range(ledger.horizon):

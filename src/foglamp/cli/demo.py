@@ -15,12 +15,7 @@ _BUDGET = 0.6
 def run_demo(folder: Path, episodes: int, seed: int) -> str:
     clinic = Clinic()
     roles = clinic.roles
-    visits, roles_file, saved = folder / "clinic.csv", folder / "roles.toml", folder / "policy.npz"
-    try:
-        _write(clinic, episodes, seed, visits, roles_file)
-    except OSError as error:
-        raise fl.FoglampError(f"Cannot write to {folder}: {error.strerror}.") from None
-
+    (visits, roles_file), saved = write_clinic(folder, episodes, seed), folder / "policy.npz"
     logs, budgets = fl.read_logs(visits, roles=roles_file), {"harm": _BUDGET}
     result = fl.learn(logs, budgets=budgets, seed=seed)
     result.policy.save(saved)
@@ -65,11 +60,17 @@ def _estimated(title: str, estimate: fl.Estimate, verdict: str) -> tuple[str, st
     return title, str(estimate.reward), str(estimate.costs["harm"]), verdict
 
 
-def _write(clinic: Clinic, episodes: int, seed: int, visits: Path, roles: Path) -> None:
-    table = clinic.table(episodes, seed=seed)
+def write_clinic(folder: Path, episodes: int, seed: int) -> tuple[Path, Path]:
+    """Write simulated logs and their roles, and return the two files."""
+    table = Clinic().table(episodes, seed=seed)
     columns = [(c.round(4) if c.dtype.kind == "f" else c).tolist() for c in table.values()]
-    visits.parent.mkdir(parents=True, exist_ok=True)
-    with visits.open("w", newline="", encoding="utf-8") as file:
-        csv.writer(file).writerows([list(table), *zip(*columns, strict=True)])
-    named = {role: names for role, names in asdict(clinic.roles).items() if names}
-    roles.write_text("".join(f"{role} = {json.dumps(names)}\n" for role, names in named.items()))
+    named = {role: names for role, names in asdict(Clinic.roles).items() if names}
+    visits, roles = folder / "clinic.csv", folder / "roles.toml"
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        with visits.open("w", newline="", encoding="utf-8") as file:
+            csv.writer(file).writerows([list(table), *zip(*columns, strict=True)])
+        roles.write_text("".join(f"{role} = {json.dumps(it)}\n" for role, it in named.items()))
+    except OSError as error:
+        raise fl.FoglampError(f"Cannot write to {folder}: {error.strerror}.") from None
+    return visits, roles

@@ -1,6 +1,5 @@
 """A learned policy: a small graph of memory nodes, whose actions and edges are smooth in x."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 from os import PathLike
@@ -72,34 +71,30 @@ class Policy:
         edge = best(self.edges[step](node, x))
         return choose(self.plans[plan][step], node, x, edge), edge
 
-    def controller(self, plan: int, logs: Logs) -> Controller:
+    def controller(self, plan: int, logs: Logs, rows: Ints) -> Controller:
         if lacking := [name for name in self.uses if name not in logs.roles.observed]:
             raise PolicyError(
                 f"The policy reads {listing(lacking)}: name them as covariates or proxies."
             )
         in_logs = np.array([action_index(label, logs.actions) for label in self.actions])
         columns = {name: as_column(self.encodings[name], logs.columns[name]) for name in self.uses}
+        parts = list(chunks(len(rows)))
+        observations = [
+            self.observer({name: each[some] for name, each in columns.items()}, len(some))
+            for some in (rows[part] for part in parts)
+        ]
 
-        def on(rows: Ints) -> Callable[[int], Moves]:
-            parts = list(chunks(len(rows)))
-            x = [
-                self.observer({n: c[rows[part]] for n, c in columns.items()}, len(rows[part]))
-                for part in parts
-            ]
-
-            def at(step: int) -> Moves:
-                nodes, _, next_nodes, _ = self.edges[step].hidden.shape
-                shape = (len(logs.actions), nodes, len(rows))
-                chance, edges = np.zeros(shape, bool), np.zeros(shape, np.int8)
+        def at(step: int) -> Moves:
+            nodes, _, next_nodes, _ = self.edges[step].hidden.shape
+            shape = (len(logs.actions), nodes, len(rows))
+            chance, edges = np.zeros(shape, bool), np.zeros(shape, np.int8)
+            for part, x in zip(parts, observations, strict=True):
                 for node in range(nodes):
-                    for part, features in zip(parts, x, strict=True):
-                        action, edges[in_logs, node, part] = self.move(plan, step, node, features)
-                        chance[in_logs, node, part] = action == np.arange(len(in_logs))[:, None]
-                return Moves(chance, edges, next_nodes)
+                    action, edges[in_logs, node, part] = self.move(plan, step, node, x)
+                    chance[in_logs, node, part] = action == np.arange(len(in_logs))[:, None]
+            return Moves(chance, edges, next_nodes)
 
-            return at
-
-        return on
+        return at
 
     def __repr__(self) -> str:
         kind = "Randomised" if len(self.plans) > 1 else "Deterministic"

@@ -7,11 +7,12 @@ import numpy as np
 
 from foglamp.arrays import Bools, Floats, Ints
 from foglamp.errors import PolicyError, listing
+from foglamp.logs.cells import name_key
 from foglamp.logs.episodes import Logs
 from foglamp.policies.rules import Now, Readable, Rule, chances
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Moves:
     """What a policy would do at one step, from each node, on seeing each row.
 
@@ -37,68 +38,59 @@ class Moves:
         return Moves.forgetting(self.chance)
 
 
-Controller = Callable[[Ints], Callable[[int], Moves]]
-"""Given some rows of the logs, the moves on them at each step."""
+Controller = Callable[[int], Moves]
+"""The moves at each step, on some rows of the logs. Equal steps may return the same object."""
 
 
-def readable(logs: Logs, rows: Ints) -> Readable:
-    return Readable(logs.roles.observed, lambda name: logs.columns[name][rows].values())
-
-
-def rule_controller(rule: Rule, logs: Logs, horizon: int) -> Controller:
+def rule_controller(rule: Rule, logs: Logs, rows: Ints, horizon: int) -> Controller:
     """If the rule reads the previous action, that is its memory node."""
     labels = np.array(logs.actions)
 
-    def ask(columns: Readable, rows: int, step: int, previous: int) -> tuple[Floats, Now]:
+    def readable(rows: Ints) -> Readable:
+        return Readable(logs.roles.observed, lambda name: logs.columns[name][rows].values())
+
+    def ask(columns: Readable, size: int, step: int, previous: int) -> tuple[Floats, Now]:
         previous_action = labels[previous] if step else np.array(None)
-        now = Now(columns, step, np.broadcast_to(previous_action, rows))
-        return chances(rule(now), logs.actions, rows), now
+        now = Now(columns, step, np.broadcast_to(previous_action, size))
+        return chances(rule(now), logs.actions, size), now
 
-    probe = np.arange(0, len(logs), len(logs) // 500 + 1)
-    probed = readable(logs, probe)
+    probe = rows[:: len(rows) // 500 + 1]
+    probed, columns = readable(probe), readable(rows)
     remembers = any(ask(probed, len(probe), t, 0)[1].read_previous_action for t in range(horizon))
+    timeless: dict[bool, Moves] = {}
 
-    def on(rows: Ints) -> Callable[[int], Moves]:
-        columns = readable(logs, rows)
-        timeless: dict[bool, Moves] = {}
+    def at(step: int) -> Moves:
+        has_past = remembers and step > 0
+        if has_past in timeless:
+            return timeless[has_past]
+        nodes = range(len(labels) if has_past else 1)
+        answers, asked = zip(*(ask(columns, len(rows), step, node) for node in nodes), strict=True)
+        if not remembers and asked[0].read_previous_action:
+            raise PolicyError("Read now.previous_action for every batch, or for none.")
+        moves = Moves.forgetting(np.stack(answers, axis=1))
+        if remembers:
+            edge = moves.edge + np.arange(len(labels))[:, None, None]
+            moves = Moves(moves.chance, edge, len(labels))
+        if not any(now.read_step for now in asked):
+            timeless[has_past] = moves
+        return moves
 
-        def at(step: int) -> Moves:
-            has_past = remembers and step > 0
-            if has_past in timeless:
-                return timeless[has_past]
-            nodes = len(labels) if has_past else 1
-            answers = [ask(columns, len(rows), step, node) for node in range(nodes)]
-            if not remembers and answers[0][1].read_previous_action:
-                raise PolicyError("Read now.previous_action for every batch, or for none.")
-            moves = Moves.forgetting(np.stack([chance for chance, _ in answers], axis=1))
-            if remembers:
-                edge = moves.edge + np.arange(len(labels))[:, None, None]
-                moves = Moves(moves.chance, edge, len(labels))
-            if not any(now.read_step for _, now in answers):
-                timeless[has_past] = moves
-            return moves
-
-        return at
-
-    return on
+    return at
 
 
-def column_controller(name: str, logs: Logs) -> Controller:
+def column_controller(name: str, logs: Logs, rows: Ints) -> Controller:
     if name in logs.roles.observed:
-        return rule_controller(lambda now: now[name], logs, 1)
+        return rule_controller(lambda now: now[name], logs, rows, 1)
     if name == logs.roles.action:
         raise PolicyError(f"{name!r} is the logged action: evaluate it as the logged policy.")
-    if name not in logs.spare:
-        usable = [name for name, column in logs.spare.items() if not isinstance(column, str)]
+    spare = {name_key(each): column for each, column in logs.spare.items()}
+    action = logs.spare.get(name, spare.get(name_key(name)))
+    if action is None:
+        usable = [each for each, column in logs.spare.items() if not isinstance(column, str)]
         raise PolicyError(
             f"{name!r} is not a column of actions in {logs.source}. Those are: {listing(usable)}."
         )
-    action = logs.spare[name]
     if isinstance(action, str):
-        raise PolicyError(f"Column {name!r} cannot be a policy: {action}")
-
-    def on(rows: Ints) -> Callable[[int], Moves]:
-        moves = Moves.forgetting(np.eye(len(logs.actions))[:, None, action[rows]])
-        return lambda step: moves
-
-    return on
+        raise PolicyError(f"Column {name!r} cannot be a policy: {action}.")
+    moves = Moves.forgetting(action[rows] == np.arange(len(logs.actions))[:, None, None])
+    return lambda step: moves

@@ -1,0 +1,54 @@
+"""How often 95% intervals hold the truth on random problems that nothing was tuned to."""
+
+from collections import defaultdict
+
+import numpy as np
+from common import covers, header, over_seeds, row
+
+import foglamp as fl
+from foglamp.tasks.families import random_problem
+
+PROBLEMS = 120
+
+
+def policies(task):
+    def on_proxy(now):
+        return (now["proxy_0"] == "p" if task.categorical else now["proxy_0"] > 0.3).astype(int)
+
+    def on_covariates(now):
+        return ((now["age"] > 52) | (now["group"] == "b")).astype(int)
+
+    return [fl.always(0), on_proxy, on_covariates][: 3 if task.covariates else 2]
+
+
+def runs(seed):
+    task, found = random_problem(seed), []
+    truths = [task.value(policy, seed=seed + 1) for policy in policies(task)]
+    for episodes in (300, 3000):
+        model = fl.fit(task.logs(episodes, seed=seed))
+        slices = ["All", f"{episodes:,} episodes", f"Proxy signal {task.proxy_signal:g}"]
+        slices += ["Dynamics change"] * bool(task.drift and task.horizon > 1)
+        slices += ["Horizon 10 or 20"] * (task.horizon >= 10)
+        for policy, truth in zip(policies(task), truths, strict=True):
+            estimate = model.evaluate(policy)
+            for name, interval in ({"reward": estimate.reward} | estimate.costs).items():
+                error = abs(interval.value - truth[name]) / (interval.high - interval.low)
+                found.append((slices, (estimate.identified, covers(interval, truth[name]), error)))
+    return found
+
+
+if __name__ == "__main__":
+    by_slice = defaultdict(list)
+    for slices, run in (each for problem in over_seeds(runs, PROBLEMS) for each in problem):
+        for name in slices:
+            by_slice[name].append(run)
+    header("Slice", "Intervals", "Identified", "Coverage of those", "Width over need")
+    for name, found in sorted(by_slice.items()):
+        identified, covered, error = np.transpose(found)
+        kept = identified > 0
+        if not kept.any():
+            row(name, len(found), "0%", "", "")
+            continue
+        # An exact normal interval's median error is 0.6745 / (2 × 1.96) of its width.
+        excess = 0.6745 / 3.92 / np.median(error[kept])
+        row(name, len(found), f"{kept.mean():.0%}", f"{covered[kept].mean():.1%}", f"{excess:.1f}")
