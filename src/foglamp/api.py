@@ -8,7 +8,7 @@ from typing import Unpack
 import numpy as np
 
 from foglamp.bridge.model import BridgeModel, Bridges, fit_model
-from foglamp.errors import FoglampError
+from foglamp.errors import FoglampError, require_count, require_mapping
 from foglamp.kernels.features import Kernel
 from foglamp.learning.offline import PESSIMISM, learn_from_logs
 from foglamp.learning.result import Result
@@ -33,6 +33,7 @@ def fit(
     change with time. `regularize=False` is the paper's plain two-stage fit, without penalties or
     any choice of directions: it is for exact moments and for research, not for noisy logs.
     """
+    require_count("seed", seed, 0)
     return fit_model(
         _in_episodes(logs), seed=seed, kernel=kernel, bridges=bridges, regularize=regularize
     )
@@ -72,6 +73,8 @@ def learn(
     `pessimism` is the confidence region's radius, in standard errors; 0 trusts the estimates.
     """
     check_level(level)
+    require_count("seed", seed, 0)
+    require_mapping("budgets", budgets, '{"harm": 0.6}')
     logs = _in_episodes(logs)
     ledger = open_ledger(logs, **totals)
     return learn_from_logs(

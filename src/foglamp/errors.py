@@ -1,6 +1,7 @@
 """The errors that foglamp raises on purpose. Each says what is wrong and what to do."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
+from numbers import Integral
 
 
 class FoglampError(Exception):
@@ -20,3 +21,13 @@ def listing(names: Iterable[object], most: int = 12) -> str:
     quoted = [repr(name) for name in names]
     rest = f" and {len(quoted) - most} more" if len(quoted) > most else ""
     return ", ".join(quoted[:most]) + rest if quoted else "none"
+
+
+def require_count(name: str, value: object, least: int) -> None:
+    if not (isinstance(value, Integral) and int(value) >= least):
+        raise FoglampError(f"{name} must be a whole number from {least} up, not {value!r}.")
+
+
+def require_mapping(name: str, value: object, example: str) -> None:
+    if not (value is None or isinstance(value, Mapping)):
+        raise FoglampError(f"{name} goes by column, as in {name}={example}, not {value!r}.")

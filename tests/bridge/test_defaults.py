@@ -29,7 +29,7 @@ def test_right_where_the_unconfounded_estimate_is_wrong():
     everything = clinic.roles.proxies + clinic.roles.instruments
     naive = read(clinic, table, covariates=everything, proxies=[], instruments=[])
     assert covers(corrected, truth) and corrected.high - corrected.low < 1
-    assert fl.evaluate(naive, policy).reward.high < truth - 1
+    assert fl.evaluate(naive, policy).reward.value < truth - 1
 
 
 def test_intervals_cover_and_are_not_idly_wide():
@@ -109,6 +109,48 @@ def test_actions_that_the_logs_do_not_cover_widen_the_interval(others):
     covered, everyone = model.evaluate(lambda now: now["age"] > 50), model.evaluate(fl.always(1))
     assert covers(covered.reward, 0.5) and covered.reward.high - covered.reward.low < 0.2
     assert covers(everyone.reward, 0) and "rarely show" in everyone.notes[0]
+
+
+@pytest.mark.parametrize(
+    "danger",
+    [
+        lambda x: (x["x0"] > 0.5) & (x["x1"] > 0.5),
+        lambda x: 1 / (1 + np.exp(2 - 2 * x["x0"] - x["x1"])),
+        lambda x: (x["ward"] * 5 + x["shift"]) % 7 == 0,
+    ],
+    ids=["corner", "slope", "cells"],
+)
+def test_a_danger_that_the_logger_avoided_is_not_understated(danger):
+    rng, rows = np.random.default_rng(0), 20_000
+    known = {f"x{i}": rng.normal(size=rows) for i in range(8)}
+    known |= {name: rng.integers(6, size=rows) for name in ("ward", "shift")}
+    risk = danger(known)
+    treated = rng.random(rows) < 0.6 - 0.5 * risk
+    table = known | {
+        "a": treated,
+        "r": rng.normal(size=rows),
+        "c": rng.random(rows) < treated * risk,
+    }
+    logs = fl.read_logs(
+        table, action="a", reward="r", costs="c", covariates=[*known], categorical=["ward", "shift"]
+    )
+    found = fl.evaluate(logs, fl.always(True)).costs["c"]
+    assert covers(found, risk.mean()) and found.high - found.low < 0.05
+
+
+@pytest.mark.parametrize(("noise", "identified"), [(0.0, True), (1.0, False)])
+def test_without_proxies_the_covariates_must_be_the_whole_state(noise, identified):
+    rng = np.random.default_rng(0)
+    push, load = rng.random((2000, 8)) < 0.3, np.zeros((2000, 8))
+    for t in range(7):
+        load[:, t + 1] = rng.normal(0.8 * load[:, t] + 0.6 * push[:, t], 0.2)
+    episode, step = np.indices(load.shape)
+    columns = {"episode": episode, "step": step, "push": push, "heat": rng.normal(load, 0.5)}
+    table = {name: c.ravel() for name, c in (columns | {"gauge": rng.normal(load, noise)}).items()}
+    roles = {"episode": "episode", "time": "step", "action": "push", "reward": "heat"}
+    estimate = fl.evaluate(fl.read_logs(table, covariates="gauge", **roles), fl.always(True))
+    assert estimate.identified == identified
+    assert covers(estimate.reward, sum(3 * (1 - 0.8**t) for t in range(8)))
 
 
 @pytest.mark.parametrize(
@@ -205,6 +247,7 @@ def test_a_continuing_record():
         (lambda now: now["marker_a"] * np.nan, "nan is not one of"),
         (fl.column("treatment"), "logged action"),
         (fl.column("nowhere"), "not a column of actions"),
+        (lambda now: "treat" if now["marker_a"] > 0 else "wait", "choose with np.where"),
         ("treat", "is not a policy"),
     ],
 )

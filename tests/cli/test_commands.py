@@ -96,6 +96,7 @@ def test_an_episode_spans_runs_and_a_repeated_step_does_not_advance_it():
     for line, message in [
         (lines[0], "next step is 3"),
         (json.dumps(visits[2] | {"marker_a": 9}), "another observation"),
+        (json.dumps({"previous_acton": "wait"}), "spell 'previous_acton' as"),
         ("marker_a=1", "Line 1 is not JSON"),
     ]:
         assert message in run("act policy.npz --state patient.npz", line).stderr

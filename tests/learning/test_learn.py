@@ -115,6 +115,52 @@ def test_pessimism_avoids_an_action_that_was_hardly_tried():
     assert cautious > plug_in + 0.05
 
 
+def test_a_rule_on_a_covariate_that_moves_is_found():
+    """Wear grows by one a step until a repair, and is costly from 3 up."""
+    rng = np.random.default_rng(0)
+    repair, wear = rng.random((2000, 10)) < 0.3, np.zeros((2000, 10))
+    for t in range(9):
+        wear[:, t + 1] = np.where(repair[:, t], 0, wear[:, t] + 1)
+    episode, step = np.indices(wear.shape)
+    columns = {"episode": episode, "step": step, "wear": wear, "repair": repair}
+    columns |= {"output": rng.normal(1 - repair, 0.3), "faults": rng.binomial(1, 0.5 * (wear >= 3))}
+    logs = fl.read_logs(
+        {name: column.ravel() for name, column in columns.items()},
+        episode="episode",
+        time="step",
+        action="repair",
+        reward="output",
+        costs="faults",
+        covariates="wear",
+    )
+    result = fl.learn(logs, budgets={"faults": 0.2})
+    # Ten steps need three repairs.
+    assert result.verdict == "met" and result.estimate.reward.value == pytest.approx(7, abs=0.2)
+
+
+def test_ending_just_before_the_costs_begin_does_not_meet_a_budget():
+    rng = np.random.default_rng(0)
+    ended = rng.random((6000, 6)) < 0.1
+    present = np.c_[np.ones(6000, bool), ended.cumsum(axis=1)[:, :-1] == 0]
+    episode, step = np.indices(present.shape)
+    columns = {"episode": episode, "step": step, "week": step, "eject": ended, "left": ended}
+    columns |= {"good": rng.normal(1, 0.3, step.shape), "bad": rng.binomial(1, 0.8 * (step == 5))}
+    logs = fl.read_logs(
+        {name: column[present] for name, column in columns.items()},
+        episode="episode",
+        time="step",
+        action="eject",
+        reward="good",
+        costs="bad",
+        covariates="week",
+        terminated="left",
+    )
+    result = fl.learn(logs, budgets={"bad": 0.2})
+    # The policy's episodes are longer than the logger's, on average.
+    assert result.improvement.steps.low > 0 and result.estimate.costs["bad"].high < 0.2
+    assert result.verdict == "unknown"
+
+
 def test_driving_people_away_does_not_meet_a_budget():
     rng = np.random.default_rng(0)
     strict = rng.random((3000, 6)) < 0.15
@@ -159,6 +205,8 @@ def test_the_search_never_sees_the_held_out_episodes():
         ({"budgets": {"wellbeing": 1}}, "not a cost"),
         ({"budgets": {"harm": float("nan")}}, "finite number"),
         ({"uses": ["intake_a"]}, "only covariates and proxies"),
+        ({"budgets": 0.6}, "goes by column"),
+        ({"seed": -1}, "whole number"),
         ({"kernel": "cubic"}, "kernel must be one of"),
     ],
 )

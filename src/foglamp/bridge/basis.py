@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from foglamp.arrays import Floats, Ints
+from foglamp.arrays import Bools, Floats, Ints
 from foglamp.bridge.periods import Fit
 from foglamp.kernels.moments import Moments
 from foglamp.kernels.ridge import whitener
@@ -29,7 +29,13 @@ class Basis:
     signs: int
     """The number of coordinates before the covariates', counting the 1."""
     family: Ints
-    """For each later coordinate: 0 if linear in the covariates, 1 if curved, 2 if a product."""
+    """For each later coordinate: 0 for a linear term or a box, 1 if curved, 2 if a product."""
+
+    @property
+    def sharp(self) -> Bools:
+        """The coordinates that a policy's choice meets as it is, and not through the probes: the
+        covariates' and, if there are any, the constant."""
+        return np.r_[len(self.family) > 0, np.zeros(self.signs - 1), np.ones(len(self.family))] > 0
 
 
 def find_basis(fit: Fit) -> Basis:

@@ -3,7 +3,9 @@
 import numpy as np
 
 from foglamp.arrays import Floats, Ints
+from foglamp.bridge.equations import past_matters
 from foglamp.bridge.instruments import observed_columns
+from foglamp.bridge.periods import Fit
 from foglamp.errors import LogsError, listing
 from foglamp.kernels.encoding import encode, fit_encoding
 from foglamp.kernels.ridge import ridge
@@ -13,6 +15,7 @@ from foglamp.logs.roles import Roles
 _SAMPLE_ROWS = 5000
 _FEW_VALUES = 12
 _UNEXPLAINED = 1e-4
+_LEAST_STRENGTH = 9.0
 
 
 def refuse_stale_proxies(logs: Logs) -> None:
@@ -57,6 +60,23 @@ def _spelled_out(columns: dict[str, Column], names: tuple[str, ...], rows: Ints)
             sample[name] = Column(codes, tuple(range(len(values))))
     encodings = tuple(fit_encoding(name, sample[name], tame=False) for name in names)
     return encode(encodings, sample, len(rows))
+
+
+def flaw(fit: Fit) -> str | None:
+    """Why the fit can say nothing about another policy, if it cannot."""
+    if fit.logs.roles.proxies and fit.design.layout.strength < _LEAST_STRENGTH:
+        return (
+            "Neither the instruments nor the past predict the proxies, so confounding cannot be"
+            " corrected. Name other instruments or proxies, or gather more episodes. If nothing"
+            " hidden swayed the actions, name the proxies as covariates."
+        )
+    if not fit.logs.roles.proxies and fit.logs.horizon > 1 and past_matters(fit):
+        return (
+            "Earlier steps predict what follows beyond the covariates, so the covariates are not"
+            " the whole state. Name noisy measures of it as proxies, or add covariates for what"
+            " carries over, such as recent actions."
+        )
+    return None
 
 
 def assumptions(roles: Roles, *, cut_short: bool) -> tuple[str, ...]:

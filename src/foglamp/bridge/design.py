@@ -7,7 +7,7 @@ import numpy as np
 from foglamp.arrays import Floats, Ints
 from foglamp.bridge.instruments import RowFeatures, episode_chunks, fit_row_features
 from foglamp.bridge.stage_one import FOLDS, fit_stage_one, plain_stage_one
-from foglamp.kernels.features import Kernel, join, product
+from foglamp.kernels.features import Features, Kernel, join, product
 from foglamp.kernels.ridge import whitener
 from foglamp.logs.episodes import Logs
 
@@ -32,7 +32,7 @@ class Layout:
 
     controls: int
     linear: int
-    """How many of the controls, after the constant, are linear in the covariates."""
+    """How many of the controls, after the constant, are linear terms or boxes."""
     noise: int
     rank: int
     products: int
@@ -72,6 +72,7 @@ class Design:
 
     matrix: Floats
     layout: Layout
+    covariates: Features
     witness: Floats
     """Each outcome's prediction from X. No bridge uses it, so it can test them."""
     order: Ints
@@ -113,7 +114,7 @@ def build_design(
     trust = np.clip(100 * stage.correlation.max(initial=0) ** 2, 1, _MOST_TRUST if curved else 1)
     layout = Layout(
         controls=1 + features.covariates.width,
-        linear=features.covariates.linear_width,
+        linear=features.covariates.sharp_width,
         noise=stage.noise.shape[1],
         rank=stage.state.shape[1],
         products=len(paired),
@@ -142,7 +143,14 @@ def build_design(
             product(leading, instruments)[:, paired],
             instruments[:, left] * instruments[:, right],
         )
-    return Design(matrix=design, layout=layout, witness=witness, order=order, position=position)
+    return Design(
+        matrix=design,
+        layout=layout,
+        covariates=features.covariates,
+        witness=witness,
+        order=order,
+        position=position,
+    )
 
 
 def _leading_covariates(
@@ -158,5 +166,5 @@ def _leading_covariates(
 
 
 def _penalty(features: RowFeatures, noise: int) -> Floats:
-    linear, width = features.covariates.linear_width, features.covariates.width
-    return np.repeat([1e-6, 0.1, 0.3, 0.5], [1, linear, width - linear, noise])
+    linear, width = features.covariates.sharp_width, features.covariates.width
+    return np.repeat([1e-6, 0.1, 0.1, 0.5], [1, linear, width - linear, noise])

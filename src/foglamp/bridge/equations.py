@@ -1,17 +1,21 @@
 """Tests of the bridge equations: no function of X may correlate with a bridge's residuals."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from statistics import NormalDist
 
 import numpy as np
 
 from foglamp.arrays import Floats, Ints
+from foglamp.bridge.instruments import lagged
 from foglamp.bridge.periods import Fit
 from foglamp.bridge.stage_two import Bridge
-from foglamp.kernels.features import product
+from foglamp.kernels.encoding import standardise
+from foglamp.kernels.features import indicators, join, product
 
 _FALSE_ALARMS = 0.005
+_NEGLIGIBLE = 0.03
+"""Of a target's deviation. Enough rows would show a trace of the past in any approximate fit."""
 _LEADING = 4
 _FEWEST_ROWS = 20
 _VARIANCE_ROWS = 20_000
@@ -32,13 +36,39 @@ def changes_with_time(fit: Fit) -> bool:
     covariates = np.arange(1, layout.controls)[:_LEADING]
     known = design[:, np.r_[0, covariates, np.arange(layout.observed, layout.width)[:_LEADING]]]
     carried = design[:, np.r_[covariates, np.arange(layout.width)[layout.state][:_LEADING]]]
-    step, statistics = fit.logs.step[fit.design.order], [np.zeros(1)]
+    step, statistics = fit.logs.step[fit.design.order], []
     for bridge, targets, steps in equations(fit, carried):
         if len(steps) > 1:
             contrasts = _contrasts(fit.logs.horizon, steps)
             scores = _score(bridge, targets, known[bridge.block], contrasts, step[bridge.block])
-            statistics.append((scores.sums / np.sqrt(scores.variance)).ravel())
-    every = np.concatenate(statistics)
+            statistics.append(scores.sums / np.sqrt(scores.variance))
+    return _any_significant(statistics)
+
+
+def past_matters(fit: Fit) -> bool:
+    """Whether the last few steps predict what follows, beyond the covariates, by enough to count.
+
+    Without proxies, the covariates are taken for the whole state, and this is the test of that.
+    """
+    logs, design = fit.logs, fit.design
+    carried = design.matrix[:, 1 : 1 + min(design.layout.linear, 2 * _LEADING)]
+    action = indicators(logs.action, len(logs.actions))[:, : 2 * _LEADING]
+    seen = join(action, carried[design.position], standardise(logs.outcomes))
+    past = join(
+        lagged(seen, logs.step, 1), np.sum([lagged(action, logs.step, k) for k in (2, 3)], axis=0)
+    )
+    past, alike = past[design.order], np.zeros(len(logs), int)
+    tested = []
+    for bridge, targets, _ in equations(fit, carried):
+        scores = _score(bridge, targets, past[bridge.block], np.eye(1), alike[bridge.block])
+        spread = targets.std(axis=1, keepdims=True) * np.sqrt(bridge.rows * scores.size)
+        counts = np.abs(scores.sums) > _NEGLIGIBLE * spread
+        tested.append(counts * scores.sums / np.sqrt(scores.variance))
+    return _any_significant(tested)
+
+
+def _any_significant(statistics: Sequence[Floats]) -> bool:
+    every = np.concatenate([[0], *(each.ravel() for each in statistics)])
     return bool(np.abs(every).max() > NormalDist().inv_cdf(1 - _FALSE_ALARMS / 2 / len(every)))
 
 

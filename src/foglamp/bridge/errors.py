@@ -13,8 +13,8 @@ from foglamp.bridge.periods import Fit
 from foglamp.bridge.stage_two import Bridge
 from foglamp.results.ledger import Ledger
 
-_MISJUDGED = 0.7
-"""Least squares' error on the state's effect, relative to that effect, where nothing checks it."""
+_MISJUDGED = 1.2
+"""Scales the guess at how far least squares understates the state's effect."""
 _UNEXPLAINED = 2.0
 """What X predicts is only part of a hidden state's effect, and that effect lasts beyond a step."""
 
@@ -62,17 +62,18 @@ class Errors:
             self.influence[:, bridge.block] += bridge.inflation * weighted
             # What the residuals still share with the state is how far least squares differs.
             differs = np.tensordot(bridge.weighted(residuals), bridge.observed[:, hidden], 1)
+            differs /= max(bridge.rows, 1)
             self._leaning[:, action] += np.einsum("mj,omj->o", states @ bridge.leaning, differs)
+        least_squares = coefficients[..., hidden] + differs
 
         sent, share = flow.sent.sum(axis=0), np.abs(flow.sent[:, 0]) + 1e-30
         noise = np.einsum("omn,omn->om", residual, residual) / max(residual.shape[2], 1)
-        effect = (coefficients[..., self._layout.state] ** 2).sum(axis=2)
-        noise, effect = np.sqrt(np.array([noise, effect]) @ share / share.sum())
+        noise = np.sqrt(noise @ share / share.sum())
         self._uncovered[:, action] += np.outer(noise * bridge.inflation, sent @ bridge.uncovered)
         # Not `sent` itself: picking rows by their proxies' noise asks nothing of the instruments.
         whole = flow.states.sum(axis=0)
         asked = flow.gap.sum(axis=0) + whole * np.clip(sent[0] / (whole[0] or 1), -1, 1)
-        self._unknown[:, action] += np.outer(effect, asked @ bridge.unreached)
+        self._unknown[:, action] += share @ least_squares / share.sum() * (asked @ bridge.unreached)
         if bridge.rows < 2:
             self.unlogged += abs(sent[0])
 

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from foglamp.arrays import Floats, Ints
+from foglamp.bridge.confounders import fit_covariates
 from foglamp.kernels.features import Features, Kernel, fit_features, indicators, join, product
 from foglamp.kernels.moments import CHUNK
 from foglamp.logs.episodes import Column, Logs
@@ -56,9 +57,9 @@ class RowFeatures:
                 # An instrument measured once says most about the first step.
                 early[:, :1] * instruments,
                 early,
-                *(_lagged(block, step, 1) for block in last_step),
-                _lagged(summary, step, 2),
-                _lagged(summary + _lagged(summary, step, 1), step, 3),
+                *(lagged(block, step, 1) for block in last_step),
+                lagged(summary, step, 2),
+                lagged(summary + lagged(summary, step, 1), step, 3),
             ]
         return controls, proxies, [block for block in blocks if block.shape[1]]
 
@@ -75,7 +76,9 @@ def fit_row_features(logs: Logs, kernel: Kernel, rng: np.random.Generator) -> Ro
             columns, names, kernel=kernel, landmarks=landmarks, rng=rng, given=given
         )
 
-    covariates = fit(roles.covariates, 16, 80)
+    covariates = fit_covariates(
+        logs, kernel, min(affordable, 4 + 16 * len(roles.covariates), 80), rng
+    )
     return RowFeatures(
         covariates=covariates,
         proxies=fit(roles.proxies, 4, 32, covariates),
@@ -96,7 +99,7 @@ def episode_chunks(logs: Logs) -> Iterator[slice]:
     return map(slice, cuts[:-1], cuts[1:])
 
 
-def _lagged(features: Floats, step: Ints, lag: int) -> Floats:
+def lagged(features: Floats, step: Ints, lag: int) -> Floats:
     """Each row gets the features from `lag` steps earlier in its episode, or zeros."""
     shifted = np.zeros_like(features)
     np.multiply(features[:-lag], (step[lag:] >= lag)[:, None], out=shifted[lag:])

@@ -1,5 +1,7 @@
 """The logging policy's value, which needs no bridge: the logs are its own episodes."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from foglamp.arrays import Floats
@@ -51,7 +53,10 @@ def measure_logged(fit: Fit, ledger: Ledger) -> Measurement:
     value = ahead[:, first] @ mass[first]
     influence[:, first] = mass[first] * (ahead[:, first] - value[:, None])
     weight = mass * ledger.discount**logs.step
-    return weighted_sum(ledger, value=value, influence=logs.by_episode(influence), weight=weight)
+    measured = weighted_sum(
+        ledger, value=value, influence=logs.by_episode(influence), weight=weight
+    )
+    return replace(measured, survival=np.array([mass[rows].sum() for rows in by_step]))
 
 
 def _rescaled(mass: Floats, total: float | Floats) -> Floats:

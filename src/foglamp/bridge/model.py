@@ -7,7 +7,7 @@ from typing import Literal, Unpack, get_args
 
 import numpy as np
 
-from foglamp.bridge.checks import assumptions, refuse_stale_proxies
+from foglamp.bridge.checks import assumptions, flaw, refuse_stale_proxies
 from foglamp.bridge.coverage import find_coverage
 from foglamp.bridge.design import build_design
 from foglamp.bridge.equations import changes_with_time, unexplained
@@ -29,8 +29,6 @@ from foglamp.results.measurement import Measurement
 
 Bridges = Literal["auto", "shared", "per-step"]
 
-_LEAST_STRENGTH = 9.0
-
 
 @dataclass(frozen=True, kw_only=True, repr=False, eq=False)
 class BridgeModel:
@@ -39,6 +37,8 @@ class BridgeModel:
     fit: Fit
     kernel: Kernel
     seed: int
+    flaw: str | None
+    """Why no value but the logger's is identified, if so."""
 
     @property
     def logs(self) -> Logs:
@@ -67,11 +67,7 @@ class BridgeModel:
     ) -> tuple[Estimate, Estimate, Estimate]:
         """The estimates of the first, the second, and their difference."""
         check_level(level)
-        return self.contrast(first, second, open_ledger(self.logs, **totals), level)
-
-    def contrast(
-        self, first: AnyPolicy, second: AnyPolicy, ledger: Ledger, level: float
-    ) -> tuple[Estimate, Estimate, Estimate]:
+        ledger = open_ledger(self.logs, **totals)
         one, other = self.measure(first, ledger), self.measure(second, ledger)
         return (
             self.report(one, ledger, level, first),
@@ -120,6 +116,15 @@ class BridgeModel:
             notes.append(
                 f"{cut_short:,} episodes stop early without terminating: they count as cut short."
             )
+        if unseen := [
+            name
+            for name, seen in zip(ledger.names, logs.outcomes.T, strict=True)
+            if not seen.any() and name not in ledger.bounded
+        ]:
+            notes.append(
+                f"{listing(unseen)} never occurred, so one step's is taken to be at most 1."
+                " If it could be more, give bounds=."
+            )
         stated = assumptions(logs.roles, cut_short=bool(cut_short))
         if ledger.horizon > logs.horizon and not logs.continuing:
             stated += (f"Steps after the {logs.horizon} that were logged go on as those did.",)
@@ -139,13 +144,8 @@ class BridgeModel:
         )
 
     def _unidentified(self, ledger: Ledger) -> str | None:
-        layout = self.fit.design.layout
-        if self.logs.roles.proxies and layout.regularized and layout.strength < _LEAST_STRENGTH:
-            return (
-                "Neither the instruments nor the past predict the proxies, so confounding cannot be"
-                " corrected. Name other instruments or proxies, or gather more episodes. If nothing"
-                " hidden swayed the actions, name the proxies as covariates."
-            )
+        if self.flaw:
+            return self.flaw
         if self.bridges == "per-step" and ledger.horizon > self.logs.horizon:
             return (
                 f"The dynamics change with time, and the logs stop after {self.logs.horizon} steps."
@@ -184,4 +184,5 @@ def fit_model(
     while choosing and width > 1 and changes_with_time(fit):
         width = width // 3 | 1
         fit = replace(fit, periods=fit_periods(logs, design, followed, width))
-    return BridgeModel(fit=replace(fit, unexplained=unexplained(fit)), kernel=kernel, seed=seed)
+    fit = replace(fit, unexplained=unexplained(fit))
+    return BridgeModel(fit=fit, kernel=kernel, seed=seed, flaw=flaw(fit) if regularize else None)

@@ -4,7 +4,7 @@ For a state q and a policy whose choice of this action projects on the probes as
 
     E[π(W) y]  =  Σⱼ πⱼ qᵀ operator[j]
 
-except that the covariates' rows of operator[0] are applied to E[π(W) x] itself, so that a choice
+except that the `sharp` rows of operator[0] are applied to E[π(W) x] itself, so that a choice
 that turns sharply on a covariate is not blurred.
 """
 
@@ -12,12 +12,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from foglamp.arrays import Floats, Ints
+from foglamp.arrays import Floats
 from foglamp.bridge.basis import Basis
 from foglamp.bridge.periods import Fit
 from foglamp.bridge.stage_two import Bridge
 from foglamp.kernels.features import product
 from foglamp.kernels.moments import chunks
+from foglamp.kernels.ridge import ridge
 from foglamp.results.ledger import Ledger
 
 _RESIDUAL_ROWS = 4000
@@ -65,21 +66,20 @@ def _region(bridges: list[Bridge], targets: list[Floats], basis: Basis) -> Regio
     rows = np.array([bridge.rows for bridge in bridges])[:, None, None]
     pooled = (rows * noise).sum(axis=0) / max(rows.sum(), 1)
     noise = (rows * noise + _BORROWED_ROWS * pooled) / (rows + _BORROWED_ROWS)
-    doubts = [np.hstack([bridge.uncovered, bridge.leaning * bridge.rows]) for bridge in bridges]
+    doubts = [np.hstack([bridge.uncovered, bridge.leaning]) for bridge in bridges]
     spread = np.array([b.spread + d @ d.T for b, d in zip(bridges, doubts, strict=True)])
     spread = basis.embedding @ spread @ basis.embedding.T
 
-    variance = np.einsum("add,ayy->ady", spread, noise)[:, basis.signs :, : centre.shape[-1]]
-    slopes = centre[:, 0, basis.signs :]
-    slopes[:] = _pool(slopes, variance + 1e-30, basis.family)
+    if len(basis.family):
+        centre[:, 0] = _pooled(centre[:, 0], spread, noise, basis)
     return Region(centre=centre, spread=spread, noise=noise)
 
 
 def _operator(bridge: Bridge, targets: Floats, basis: Basis) -> tuple[Floats, Floats]:
     """Probes × state × targets, and the covariance of the residuals."""
     observed, plain = bridge.observed, bridge.solve(targets.T)
-    slopes = basis.embedding[basis.signs :] @ plain.T
-    baseline = basis.state[:, basis.signs :] @ slopes
+    slopes = basis.embedding[basis.sharp] @ plain.T
+    baseline = basis.state[:, basis.sharp] @ slopes
 
     def probed(rows: slice) -> Floats:
         seen = observed[rows]
@@ -101,17 +101,28 @@ def _operator(bridge: Bridge, targets: Floats, basis: Basis) -> tuple[Floats, Fl
     return operator.transpose(0, 2, 1), noise
 
 
-def _pool(slopes: Floats, variance: Floats, family: Ints) -> Floats:
-    """Shrink each action's slopes on the covariates toward the actions' common slopes.
+def _pooled(plain: Floats, spread: Floats, noise: Floats, basis: Basis) -> Floats:
+    """Actions × state × targets, with each action's slopes on the covariates shrunk toward the
+    actions' common slopes. A search would otherwise treat by every covariate's noise.
 
-    A search would otherwise treat by every covariate's noise. Each family is shrunk as James and
-    Stein would, but a slope that stands out alone is kept.
+    Each family is shrunk as James and Stein would, but a slope that stands out alone is kept.
     """
-    common = (slopes / variance).sum(axis=0) / (1 / variance).sum(axis=0)
-    squares = ((slopes - common) ** 2 / variance).sum(axis=0) / max(len(slopes) - 1, 1) + 1e-30
+    own, family = slice(basis.signs, None), basis.family
+    slopes, scale = plain[:, own], np.einsum("ayy->ay", noise)[:, : plain.shape[2]] + 1e-30
+    variance = (np.einsum("add->ad", spread)[:, own, None] + 1e-12) * scale[:, None]
+    deviation = slopes - (slopes / variance).sum(axis=0) / (1 / variance).sum(axis=0)
+    squares = (deviation**2 / variance).sum(axis=0) / max(len(slopes) - 1, 1)
     outstanding = 2 * np.log(len(family) + 2) + 4
-    kept = 1 - outstanding / squares
+    signal = squares / outstanding - 1
     for member in (family == kind for kind in np.unique(family)):
         typical = np.minimum(squares[member], outstanding).mean(axis=0)
-        kept[member] = np.maximum(kept[member], 1 - (1 + np.sqrt(2 / member.sum())) / typical)
-    return common + kept.clip(0, 1) * (slopes - common)
+        signal[member] = np.maximum(signal[member], typical / (1 + np.sqrt(2 / member.sum())) - 1)
+    prior = signal.clip(1e-3, 1e9) * variance.mean(axis=0)
+
+    # Through the whole covariance, so that what an action's rows do pin down stays where it is.
+    pooled = plain.copy()
+    for action, target in np.ndindex(scale.shape):
+        penalty = prior[:, target] / scale[action, target]
+        pull = ridge(spread[action, own, own], deviation[action, :, target], penalty)
+        pooled[action, :, target] -= spread[action, :, own] @ pull
+    return pooled

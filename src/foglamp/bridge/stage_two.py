@@ -39,9 +39,10 @@ class Bridge:
     """`q @ uncovered` is the error from what these rows do not cover, in residual deviations."""
     leaning: Floats
     """`q @ leaning` is the part of q's shift in the hidden state that least squares, and not the
-    instruments, answers for, over the number of rows."""
+    instruments, answers for."""
     unreached: Floats
-    """The same, where even the sign of the state's effect is unknown. In units of that effect."""
+    """The part that the instruments cannot even check, times how far least squares might
+    understate the effect of each direction: the fainter it is, the further."""
     spread: Floats
     """qᵀ spread q = Σ wₙ(q)²: the metric of the confidence region (Eq. 15–16)."""
     rows: float
@@ -101,7 +102,7 @@ def fit_bridge(design: Design, block: slice, weight: Floats, moments: Moments) -
     solution = shift @ on_state
     solution[own, own] += own_inverse
 
-    leaning, faintness = _leaning(explained, layout)
+    leaning = _leaning(explained, layout)
     freedom = np.vdot(solution, gram[: layout.observed])
     return Bridge(
         block=block,
@@ -109,24 +110,19 @@ def fit_bridge(design: Design, block: slice, weight: Floats, moments: Moments) -
         weight=None if (weight == 1).all() else weight,
         solution=solution,
         uncovered=solution[:, own] * np.sqrt(layout.penalty),
-        leaning=shift @ leaning / max(moments.weight, 1),
-        unreached=shift @ leaning @ leaning * faintness,
+        leaning=shift @ leaning,
+        unreached=shift @ leaning @ leaning * (1 / layout.correlation - 1),
         spread=solution @ gram @ solution.T,
         rows=moments.weight,
         inflation=moments.weight / max(moments.weight - freedom, 0.5),
     )
 
 
-def _leaning(explained: Floats, layout: Layout) -> tuple[Floats, Floats]:
-    """How much of each state coefficient is least squares' and not the instruments'. Then how much
-    larger than the fitted effect each might be: the fainter its direction, the larger."""
+def _leaning(explained: Floats, layout: Layout) -> Floats:
+    """How much of each state coefficient is least squares' and not the instruments'."""
     if not (layout.regularized and layout.rank):
-        return np.zeros_like(explained), np.zeros(len(explained))
+        return np.zeros_like(explained)
     strength, turn = np.linalg.eigh(explained)
-    credited = turn * np.maximum(np.sqrt(np.abs(strength)) - _LUCK, 0) ** 2 @ turn.T
     trust = layout.trust + _WEAK_INSTRUMENT
-    leaning = trust * ridge(credited, np.eye(len(credited)), trust)
-    clearest = layout.correlation.max()
-    # Where even the clearest direction leans, the fitted effect is itself too small.
-    understated = 1 + leaning.diagonal().min() * max(1 / clearest - 1, 0)
-    return leaning, np.sqrt(clearest / layout.correlation) * understated
+    credited = np.maximum(np.sqrt(np.abs(strength)) - _LUCK, 0) ** 2
+    return turn * (trust / (trust + credited)) @ turn.T

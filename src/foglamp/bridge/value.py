@@ -39,6 +39,7 @@ class _Course:
     """Each row's weight in the totals."""
     arrivals: Floats
     """The mass that reached each row, over all steps."""
+    survival: Floats
 
 
 def measure(fit: Fit, controller: Controller, ledger: Ledger) -> Measurement:
@@ -73,16 +74,18 @@ def measure(fit: Fit, controller: Controller, ledger: Ledger) -> Measurement:
         weighted_sum(ledger, value=value, influence=influence, weight=course.weight),
         uncovered=errors.uncovered,
         unreached=errors.unreached,
+        survival=course.survival,
         unlogged=errors.unlogged,
     )
 
 
 def _forward(fit: Fit, moves_at: Controller, ledger: Ledger) -> _Course:
-    mass, run = fit.start[None], np.zeros(())
-    course = _Course([], [], np.zeros(len(fit.logs)), np.zeros(len(fit.logs)))
+    mass, run, rows = fit.start[None], np.zeros(()), len(fit.logs)
+    course = _Course([], [], np.zeros(rows), np.zeros(rows), np.zeros(ledger.horizon))
     for step in range(ledger.horizon):
         period, moves, last = fit.period(step), moves_at(step), step == ledger.horizon - 1
         course.arrivals[:] += mass.sum(axis=0)
+        course.survival[step] = mass.sum()
         run = run + ledger.discounts[step] * mass
         to_rewards: list[Flow] = []
         to_dynamics: list[Flow] = []

@@ -3,6 +3,7 @@
 import json
 from collections.abc import Iterable
 from dataclasses import asdict
+from difflib import get_close_matches
 from pathlib import Path
 from typing import Any, TextIO
 
@@ -10,16 +11,16 @@ from foglamp.errors import PolicyError
 from foglamp.policies.actor import Actor
 
 
-def serve(actor: Actor, state: Path | None, lines: Iterable[str], out: TextIO) -> None:
+def serve(actor: Actor, state: Path | None, lines: Iterable[bytes], out: TextIO) -> None:
     if state and state.exists():
         actor.restore(state)
     for number, line in enumerate(lines, 1):
         if not line.strip():
             continue
         try:
-            _advance(actor, json.loads(line.removeprefix("\ufeff")))
-        except json.JSONDecodeError as error:
-            raise PolicyError(f"Line {number} is not JSON: {error.msg}.") from None
+            _advance(actor, json.loads(line))
+        except (json.JSONDecodeError, UnicodeDecodeError) as error:
+            raise PolicyError(f"Line {number} is not JSON in UTF-8: {error}.") from None
         except PolicyError as error:
             raise PolicyError(f"Line {number}: {error}") from None
         if state:
@@ -33,6 +34,9 @@ def _advance(actor: Actor, message: Any) -> None:
         raise PolicyError("Expected a JSON object that maps columns to values.")
     # A column that the policy reads is never taken as an instruction.
     asked = {key: value for key, value in message.items() if key not in actor.policy.uses}
+    for key in asked.keys() - {"previous_action"}:
+        if get_close_matches(key.lower(), ["previous_action"], cutoff=0.85):
+            raise PolicyError(f"To say what was really done, spell {key!r} as 'previous_action'.")
     step = asked.get("step", actor.step)
     if actor.step and step == actor.step - 1:
         if not actor.saw(message):

@@ -145,4 +145,4 @@ def act(
     """
     from foglamp.cli.acting import serve
 
-    serve(fl.load(policy).start(seed=seed), state, sys.stdin, sys.stdout)
+    serve(fl.load(policy).start(seed=seed), state, sys.stdin.buffer, sys.stdout)

@@ -29,15 +29,21 @@ def run_demo(folder: Path, episodes: int, seed: int) -> str:
     naive = fl.learn(naive_logs, budgets=budgets, uses=roles.proxies, seed=seed)
     doctors = fl.evaluate(logs, fl.logged(), seed=seed)
 
-    rows = [("", "wellbeing", "harm", "verdict"), _estimated("The doctors, as logged", doctors, "")]
-    for title, each in (("foglamp's policy", result), ("Ignoring the confounding", naive)):
-        truth = clinic.value(each.policy, episodes=100_000, seed=seed + 1)
-        rows += [
-            (title, "", "", ""),
-            _estimated("  estimated on held-out logs", each.estimate, each.verdict or ""),
-            ("  the simulator's truth", f"{truth['wellbeing']:.2f}", f"{truth['harm']:.3f}", ""),
-        ]
-    table = "\n".join("{:<30}{:<24}{:<26}{}".format(*row).rstrip() for row in rows)
+    ours, theirs = (
+        clinic.value(r.policy, episodes=100_000, seed=seed + 1) for r in (result, naive)
+    )
+    hoped = {"wellbeing": naive.estimate.reward.value, "harm": naive.estimate.costs["harm"].value}
+    rows = [
+        ("", "wellbeing", "harm", "verdict"),
+        _estimated("The doctors, as logged", doctors, ""),
+        ("foglamp's policy", "", "", ""),
+        _estimated("  estimated on held-out logs", result.estimate, result.verdict or ""),
+        _plain("  the simulator's truth", ours),
+        ("Ignoring the confounding", "", "", ""),
+        _plain("  estimated on held-out logs", hoped),
+        _plain("  the simulator's truth", theirs),
+    ]
+    table = "\n".join("{:<30}{:<26}{:<26}{}".format(*row).rstrip() for row in rows)
     again = ["foglamp", "learn", visits, "--roles", roles_file, "--budget", f"harm={_BUDGET}"]
     return f"""\
 A clinic logged {episodes:,} patients for {clinic.horizon} visits each.
@@ -58,6 +64,10 @@ To do the same on your own file, copy {roles_file}, name your columns in it, and
 
 def _estimated(title: str, estimate: fl.Estimate, verdict: str) -> tuple[str, str, str, str]:
     return title, str(estimate.reward), str(estimate.costs["harm"]), verdict
+
+
+def _plain(title: str, totals: dict[str, float]) -> tuple[str, str, str, str]:
+    return title, f"{totals['wellbeing']:.2f}", f"{totals['harm']:.3f}", ""
 
 
 def write_clinic(folder: Path, episodes: int, seed: int) -> tuple[Path, Path]:

@@ -11,6 +11,7 @@ from typing import Literal
 import numpy as np
 
 from foglamp.arrays import Floats, Ints
+from foglamp.kernels.boxes import Boxes
 from foglamp.kernels.clusters import cluster, squared_distances
 from foglamp.kernels.encoding import Encoding, encode, fit_encoding
 from foglamp.kernels.ridge import ridge
@@ -33,6 +34,9 @@ class Gaussian:
     landmarks: Floats
     bandwidth: float
     basis: Floats
+
+    def __len__(self) -> int:
+        return self.basis.shape[1]
 
     def __call__(self, points: Floats) -> Floats:
         distances = squared_distances(self.landmarks, points)
@@ -60,11 +64,30 @@ def fit_gaussian(points: Floats, count: int, rng: np.random.Generator) -> Gaussi
 
 
 @dataclass(frozen=True, kw_only=True)
+class Ramps:
+    """max(x·direction − knot, 0), for each direction and each of its knots: a linear spline."""
+
+    directions: Floats
+    knots: Floats
+
+    def __len__(self) -> int:
+        return self.knots.size
+
+    def __call__(self, points: Floats) -> Floats:
+        along = self.directions.T @ points.T
+        return (
+            np.maximum(along[:, None] - self.knots[..., None], 0).reshape(len(self), len(points)).T
+        )
+
+
+@dataclass(frozen=True, kw_only=True)
 class Features:
-    """The features of a group of columns: linear terms first, then any Gaussian ones."""
+    """The features of a group of columns: linear terms, then any boxes, ramps and Gaussians."""
 
     encodings: tuple[Encoding, ...]
     gaussian: Gaussian | None
+    boxes: Boxes | None = None
+    ramps: Ramps | None = None
     trend: Floats | None = None
     """Maps (linear terms, other features that are given) to what the latter leave unexplained.
 
@@ -76,8 +99,12 @@ class Features:
         return sum(encoding.width for encoding in self.encodings)
 
     @property
+    def sharp_width(self) -> int:
+        return self.linear_width + len(self.boxes or ())
+
+    @property
     def width(self) -> int:
-        return self.linear_width + (self.gaussian.basis.shape[1] if self.gaussian else 0)
+        return self.sharp_width + len(self.ramps or ()) + len(self.gaussian or ())
 
     def __call__(
         self, columns: Mapping[str, Column], rows: int, given: Floats | None = None
@@ -85,7 +112,9 @@ class Features:
         linear = encode(self.encodings, columns, rows)
         if self.trend is not None and given is not None:
             linear = (self.trend.T @ join(linear, given).T).T
-        return join(linear, self.gaussian(linear)) if self.gaussian else linear
+        return join(
+            linear, *(more(linear) for more in (self.boxes, self.ramps, self.gaussian) if more)
+        )
 
 
 def fit_features(

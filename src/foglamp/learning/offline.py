@@ -2,16 +2,13 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from statistics import NormalDist
 
 import numpy as np
 
-from foglamp.arrays import Floats
 from foglamp.bridge.model import BridgeModel
 from foglamp.errors import FoglampError, LogsError, listing
+from foglamp.learning.choosing import Chooser
 from foglamp.learning.result import Result
-from foglamp.learning.search import Candidate, Limits, Search
-from foglamp.learning.setting import prepare
 from foglamp.logs.episodes import Logs
 from foglamp.policies.learned import Policy
 from foglamp.policies.rules import logged
@@ -22,10 +19,6 @@ PESSIMISM = 1.0
 _FEWEST_EPISODES = 40
 _HELD_OUT = 0.25
 _HELD_OUT_FOR_VERDICT = 0.5
-_POWER = 0.9
-"""The search leaves margin enough that its policy should be shown safe this often."""
-_ROUNDS = 12
-_ROUNDS_PER_BUDGET = 10
 
 
 def learn_from_logs(
@@ -42,8 +35,9 @@ def learn_from_logs(
 ) -> Result:
     usable = _usable(logs, uses)
     if logs.episodes < _FEWEST_EPISODES:
+        units = "blocks of rows" if logs.continuing else "episodes"
         raise LogsError(
-            f"{logs.source} has {logs.episodes} episodes. Learning a policy and checking it on"
+            f"{logs.source} has {logs.episodes} {units}. Learning a policy and checking it on"
             f" others takes at least {_FEWEST_EPISODES}."
         )
     if not 0 <= pessimism < np.inf:
@@ -52,77 +46,22 @@ def learn_from_logs(
     held_out = rng.permutation(logs.episodes) < share * logs.episodes
     level = joint_level(level, len(budgets))
     with np.errstate(over="ignore", invalid="ignore"):  # The search discards plans that overflow.
-        policy = _search(
-            fit(logs.select(~held_out)),
-            ledger,
-            budgets,
-            usable,
-            randomize=randomize,
-            pessimism=pessimism,
-            level=level,
-            rng=rng,
-        )
-    policy = replace(policy, data_hash=logs.digest())
+        model = fit(logs.select(~held_out))
+        chooser = Chooser(model, ledger, budgets, usable, pessimism=pessimism, rng=rng)
+        policy = replace(chooser.choose(level, randomize=randomize), data_hash=logs.digest())
+    del model, chooser  # Two fits need not be in memory at once.
     return _judged(policy, fit(logs.select(held_out)), ledger, level)
 
 
-def _search(
-    model: BridgeModel,
-    ledger: Ledger,
-    budgets: dict[str, float],
-    uses: tuple[str, ...],
-    *,
-    randomize: bool,
-    pessimism: float,
-    level: float,
-    rng: np.random.Generator,
-) -> Policy:
-    planner, observer, propensity = prepare(model.fit, ledger, uses, model.kernel, rng)
-    costs = np.array([ledger.names.index(name) for name in budgets], int)
-    search = Search(planner, costs, pessimism)
-
-    def as_policy(candidates: list[Candidate], mixture: Floats) -> Policy:
-        return Policy(
-            actions=model.logs.actions,
-            observer=observer,
-            edges=tuple(planner.edges),
-            plans=tuple(tuple(choice.scores for choice in each.plan) for each in candidates),
-            mixture=mixture,
-            propensity=propensity,
-            roles=model.logs.roles,
-            budgets=budgets,
-        )
-
-    # The verdict has as many episodes as the search. A cost must clear the half-width of its
-    # interval, and the difference between two independent estimates.
-    quantile = NormalDist().inv_cdf
-    room = np.sqrt(2) * quantile(_POWER ** (1 / max(len(costs), 1)))
-    caution = np.full(len(costs), quantile(0.5 + level / 2) + room)
-    limits = Limits(budgets=np.array([*budgets.values()]), caution=caution)
-    search.explore(limits, _ROUNDS)
-    if budgets:
-        # The operators' regions are approximate. Set the margins by the evaluator that will judge.
-        candidates, mixture = search.best(limits, randomize=True)
-        typical = candidates[mixture.argmax()]
-        measured = model.measure(as_policy([typical], np.ones(1)), ledger)
-        margin = measured.limits(level)[1] - measured.value
-        margin += room * np.sqrt(measured.variances["sampling"])
-        if np.isfinite(margin).all():
-            limits = Limits(
-                budgets=limits.budgets - (measured.value[costs] - typical.costs),
-                caution=np.minimum(margin[costs] / typical.errors, 3 * caution),
-            )
-        search.explore(limits, _ROUNDS_PER_BUDGET * (1 + min(len(costs), 4)))
-    return as_policy(*search.best(limits, randomize=randomize))
-
-
 def _judged(policy: Policy, model: BridgeModel, ledger: Ledger, level: float) -> Result:
-    logger = improvement = None
+    measured, improvement = model.measure(policy, ledger), None
+    estimate = model.report(measured, ledger, level, policy)
+    steps_lost = np.ones(ledger.horizon) - measured.survival
     if model.logs.continuing or ledger.horizon <= model.logs.horizon:
-        estimate, logger, improvement = model.contrast(policy, logged(), ledger, level)
-    else:
-        estimate = model.report(model.measure(policy, ledger), ledger, level, policy)
-    verdicts, reasons = judge(policy.budgets, estimate, logger, ledger)
+        gained = measured - model.measure(logged(), ledger)
+        improvement = model.report(gained, ledger, level, policy, logged())
+        steps_lost = np.zeros(ledger.horizon) - gained.survival
+    verdicts, reasons = judge(policy.budgets, estimate, steps_lost, model.logs, ledger)
     return Result(
         policy=replace(policy, verdict=overall(verdicts)),
         estimate=estimate,

@@ -34,6 +34,7 @@ class Anchors:
     on_probes: Floats
     """`f @ on_state` and `f @ on_probes` project a function of the anchors on either basis."""
     signs: int
+    sharp: Bools
 
 
 @dataclass(frozen=True)
@@ -130,9 +131,9 @@ class Planner:
     def _inputs(self, step: int, choice: Choice, states: Floats) -> Floats:
         anchors, routes = self.anchors, choice.shares.shape[1]
         inputs = np.einsum("mrj,md->rjd", choice.shares, states)
-        if anchors.signs < states.shape[1]:
+        if anchors.sharp.any():
             mass = scatter(states @ anchors.on_state.T, choice.routes, routes)
-            inputs[:, 0, anchors.signs :] = mass @ anchors.state[:, anchors.signs :]
+            inputs[:, 0, anchors.sharp] = (mass @ anchors.state)[:, anchors.sharp]
         return inputs.reshape(self.logged.shape[1], -1, *inputs.shape[1:])
 
     def _moved(self, step: int, inputs: Floats, operators: Operators) -> Floats:
@@ -154,9 +155,9 @@ class Planner:
     def _behind(self, choice: Choice, worth: Floats) -> Floats:
         """The value bridges: nodes × state."""
         anchors = self.anchors
-        smooth, sharp = _split(worth.reshape(-1, *worth.shape[2:]), anchors.signs)
+        smooth, sharp = _split(worth.reshape(-1, *worth.shape[2:]), anchors.sharp)
         behind = np.tensordot(choice.shares, smooth, 2)
-        if anchors.signs < behind.shape[1]:
+        if anchors.sharp.any():
             taken = gather(sharp @ anchors.state.T, choice.routes)
             behind += taken @ anchors.on_state
         return behind
@@ -165,7 +166,7 @@ class Planner:
         signs = self.anchors.signs
         beliefs = states / (np.abs(states[:, :1]) + _PRIOR_MASS)
         beliefs[:, 0] = 1
-        smooth, sharp = _split(worth, signs)
+        smooth, sharp = _split(worth, self.anchors.sharp)
         hidden = np.einsum("akjd,md->makj", smooth[:, :, :signs], beliefs)
         return Scores(belief=beliefs[:, :signs], direct=sharp, hidden=hidden)
 
@@ -223,8 +224,8 @@ class Planner:
         return points[rng.choice(chances.size, 1000, p=chances.ravel() / chances.sum())]
 
 
-def _split(worth: Floats, signs: int) -> tuple[Floats, Floats]:
+def _split(worth: Floats, sharp: Bools) -> tuple[Floats, Floats]:
     """The part that goes through the probes, and the part that applies to x itself."""
     smooth = worth.copy()
-    smooth[..., 0, signs:] = 0
+    smooth[..., 0, sharp] = 0
     return smooth, (worth - smooth)[..., 0, :]

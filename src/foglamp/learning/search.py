@@ -26,7 +26,7 @@ class Limits:
     caution: Floats
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True, kw_only=True, eq=False)
 class Candidate:
     plan: Plan
     reward: float

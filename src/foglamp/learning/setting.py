@@ -37,7 +37,9 @@ def prepare(
         groups.append(uses)
     landmarks = min(int(np.sqrt(len(logs))), 48)
     features = tuple(
-        fit_features(logs.columns, names, kernel=kernel, landmarks=landmarks, rng=rng)
+        fit.design.covariates
+        if names == logs.roles.covariates
+        else fit_features(logs.columns, names, kernel=kernel, landmarks=landmarks, rng=rng)
         for names in groups
         if names
     )
@@ -57,6 +59,7 @@ def prepare(
         on_state=_projector(state[first], mass),
         on_probes=_projector(observed[first] @ basis.probes, mass),
         signs=basis.signs,
+        sharp=basis.sharp,
     )
     counts = np.array([[bridge.rows for bridge in period.rewards] for period in fit.periods])
     planner = Planner(

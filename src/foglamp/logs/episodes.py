@@ -113,7 +113,9 @@ class Logs:
         """A continuing record cut into contiguous blocks, which then serve as its episodes."""
         if not self.continuing or self.episodes > 1:
             return self
-        return replace(self, step=self.step % int(2 * np.sqrt(len(self))))
+        return replace(
+            self, step=self.step % max(min(int(2 * np.sqrt(len(self))), len(self) // 50), 10)
+        )
 
     def digest(self) -> str:
         """A hash of the data, whatever the file's format or order."""

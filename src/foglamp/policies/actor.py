@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from foglamp.arrays import Bools, Ints
-from foglamp.errors import PolicyError, listing
+from foglamp.errors import PolicyError, listing, require_count
 from foglamp.logs.episodes import Column
 from foglamp.policies import archive
 from foglamp.policies.learned import Policy
@@ -46,8 +46,10 @@ class Memory:
 
 class Actor:
     def __init__(self, policy: Policy, *, batch: int | None = None, seed: Any = None) -> None:
-        if batch is not None and batch < 1:
-            raise PolicyError(f"batch counts episodes, from 1 up, not {batch!r}.")
+        if batch is not None:
+            require_count("batch", batch, 1)
+        if not (seed is None or isinstance(seed, np.random.Generator)):
+            require_count("seed", seed, 0)
         self.policy, self._batched, size = policy, batch is not None, batch or 1
         self._memory = Memory(
             step=0,
@@ -129,7 +131,8 @@ class Actor:
             raise PolicyError(
                 f"An observation maps columns to values: {listing(self.policy.uses)}."
             )
-        if lacking := [name for name in self.policy.uses if name not in observation]:
+        present = getattr(observation, "column_names", observation)  # Arrow tables have no `in`.
+        if lacking := [name for name in self.policy.uses if name not in present]:
             raise PolicyError(
                 f"The observation lacks {listing(lacking)}. For a missing value, give None (null)."
             )

@@ -9,8 +9,9 @@ import numpy as np
 
 from foglamp.arrays import Floats, Ints
 from foglamp.errors import PolicyError, listing
+from foglamp.kernels.boxes import Boxes
 from foglamp.kernels.encoding import Categorical, Encoding, Numeric
-from foglamp.kernels.features import Features, Gaussian
+from foglamp.kernels.features import Features, Gaussian, Ramps
 from foglamp.kernels.moments import chunks
 from foglamp.logs.episodes import Logs
 from foglamp.logs.labels import Label
@@ -106,5 +107,16 @@ class Policy:
 
 def load(path: str | PathLike[str]) -> Policy:
     """Read a policy that `Policy.save` wrote. Nothing in the file is run."""
-    classes = (Policy, Observer, Scores, Features, Gaussian, Numeric, Categorical, Roles)
+    classes = (
+        Policy,
+        Observer,
+        Scores,
+        Features,
+        Boxes,
+        Ramps,
+        Gaussian,
+        Numeric,
+        Categorical,
+        Roles,
+    )
     return archive.read(path, "policy", classes)

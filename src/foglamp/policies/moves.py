@@ -9,7 +9,7 @@ from foglamp.arrays import Bools, Floats, Ints
 from foglamp.errors import PolicyError, listing
 from foglamp.logs.cells import name_key
 from foglamp.logs.episodes import Logs
-from foglamp.policies.rules import Now, Readable, Rule, chances
+from foglamp.policies.rules import Now, Readable, Rule, answer_of, chances
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,7 +52,7 @@ def rule_controller(rule: Rule, logs: Logs, rows: Ints, horizon: int) -> Control
     def ask(columns: Readable, size: int, step: int, previous: int) -> tuple[Floats, Now]:
         previous_action = labels[previous] if step else np.array(None)
         now = Now(columns, step, np.broadcast_to(previous_action, size))
-        return chances(rule(now), logs.actions, size), now
+        return chances(answer_of(rule, now), logs.actions, size), now
 
     probe = rows[:: len(rows) // 500 + 1]
     probed, columns = readable(probe), readable(rows)

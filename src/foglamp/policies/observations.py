@@ -17,13 +17,15 @@ def as_column(encoding: Encoding, given: Any) -> Column:
         if numeric == (given.labels is None):
             return given
         given = given.values()
-    values = np.atleast_1d(np.asarray(given, dtype=None if numeric else object))
+    values = np.atleast_1d(
+        np.asarray(given, dtype=None if numeric and not isinstance(given, list) else object)
+    )
     if values.ndim > 1:
         raise PolicyError(f"{encoding.name!r} must be one value an episode, not {values.shape}.")
     if numeric:
         return Column(_numbers(encoding.name, values))
-    index: dict[Any, int] = {}
-    codes = [-1 if is_missing(v) else index.setdefault(v, len(index)) for v in values.tolist()]
+    index: dict[str, int] = {}
+    codes = [-1 if is_missing(v) else index.setdefault(str(v), len(index)) for v in values.tolist()]
     return Column(np.array(codes), tuple(index))
 
 

@@ -18,6 +18,7 @@ from foglamp.policies.rules import (
     Now,
     Readable,
     Rule,
+    answer_of,
     chances,
 )
 
@@ -60,7 +61,7 @@ class Paths:
 
         observations = Readable(self.logs.roles.observed, fetch)
         history = History(observations, np.array(self.logs.actions)[self.actions])
-        return chances(policy.rule(history), self.logs.actions, len(self.rows))
+        return chances(answer_of(policy.rule, history), self.logs.actions, len(self.rows))
 
 
 def player(

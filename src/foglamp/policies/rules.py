@@ -152,6 +152,18 @@ def chances(answer: Any, actions: tuple[Label, ...], rows: int) -> Floats:
     return table
 
 
+def answer_of(rule: Callable[[Any], Any], batch: Now | History) -> Any:
+    try:
+        return rule(batch)
+    except PolicyError:
+        raise
+    except Exception as error:
+        raise PolicyError(
+            f"The policy raised {type(error).__name__}: {error}. A rule takes one argument, a batch"
+            " whose columns are arrays: choose with np.where(condition, this, that), not with if."
+        ) from error
+
+
 def _per_row(answer: Any, rows: int) -> Values:
     array = np.asarray(answer)
     if array.shape not in ((), (rows,)):

@@ -6,7 +6,11 @@ from dataclasses import dataclass
 from numbers import Real
 from typing import Any, Literal
 
+import numpy as np
+
+from foglamp.arrays import Floats
 from foglamp.errors import FoglampError, listing
+from foglamp.logs.episodes import Logs
 from foglamp.results.estimate import Estimate
 from foglamp.results.ledger import Ledger
 
@@ -49,9 +53,12 @@ def joint_level(level: float, budgets: int) -> float:
 
 
 def judge(
-    budgets: Mapping[str, float], policy: Estimate, logger: Estimate | None, ledger: Ledger
+    budgets: Mapping[str, float], policy: Estimate, steps_lost: Floats, logs: Logs, ledger: Ledger
 ) -> tuple[dict[str, Verdict], list[str]]:
-    """A verdict on each budget, and the reasons for any that the intervals do not explain."""
+    """A verdict on each budget, and the reasons for any that the intervals do not explain.
+
+    `steps_lost` is the logger's chance of reaching each step, minus the policy's.
+    """
     verdicts: dict[str, Verdict] = {}
     reasons = []
     for name, budget in budgets.items():
@@ -60,15 +67,25 @@ def judge(
             "met" if cost.high <= budget else "not met" if cost.low > budget else "unknown"
         )
         if verdicts[name] == "met" and name not in ledger.stated and policy.steps:
-            usual = logger.steps.value if logger and logger.steps else ledger.discounts.sum()
-            if cost.high * usual / policy.steps.value > budget:
+            # A lost step would have cost what the logger's did then, or the policy's do on average.
+            rate = np.maximum(
+                _cost_by_step(logs, name, ledger.horizon), cost.high / policy.steps.value
+            )
+            if cost.high + ledger.discounts * steps_lost @ rate > budget:
                 verdicts[name] = "unknown"
                 reasons.append(
                     f"{name} is within its budget only because episodes end sooner than the"
-                    f" logger's ({policy.steps.value:.3g} steps against {usual:.3g}). Say what a"
-                    f" step after termination costs, with after_termination={{{name!r}: ...}}."
+                    " logger's. Say what a step after termination costs, with"
+                    f" after_termination={{{name!r}: ...}}."
                 )
     return verdicts, reasons
+
+
+def _cost_by_step(logs: Logs, name: str, horizon: int) -> Floats:
+    """The logged mean at each step. Later steps repeat the last."""
+    cost = logs.weight * logs.outcomes[:, logs.roles.outcomes.index(name)]
+    means = np.bincount(logs.step, cost) / np.maximum(np.bincount(logs.step, logs.weight), 1e-30)
+    return means[np.minimum(np.arange(horizon), len(means) - 1)]
 
 
 def overall(verdicts: Mapping[str, Verdict]) -> Verdict | None:

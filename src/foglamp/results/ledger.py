@@ -3,12 +3,13 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
+from numbers import Real
 from typing import TypedDict
 
 import numpy as np
 
 from foglamp.arrays import Floats, Ints
-from foglamp.errors import FoglampError, listing
+from foglamp.errors import FoglampError, listing, require_count, require_mapping
 from foglamp.logs.episodes import Logs
 
 Bounds = Mapping[str, tuple[float, float]]
@@ -43,6 +44,8 @@ class Ledger:
     """The range of one step's contribution to each total."""
     afterward: Floats
     """What each step after termination contributes."""
+    bounded: frozenset[str]
+    """The outcomes whose range the user gave."""
     stated: frozenset[str]
     """The outcomes for which the user said what happens after termination."""
 
@@ -88,19 +91,20 @@ def open_ledger(
     bounds: Bounds | None = None,
     after_termination: Mapping[str, float] | None = None,
 ) -> Ledger:
+    require_mapping("bounds", bounds, '{"harm": (0, 10)}')
+    require_mapping("after_termination", after_termination, '{"harm": 1}')
     names, after = logs.roles.outcomes, dict(after_termination or {})
     if horizon is None and logs.continuing:
         raise FoglampError("The logs are one continuing record: give horizon=, in steps.")
     horizon = logs.horizon if horizon is None else horizon
-    if not (isinstance(horizon, int | np.integer) and horizon >= 1):
-        raise FoglampError(f"horizon must be a whole number of steps, not {horizon!r}.")
+    require_count("horizon", horizon, 1)
     if horizon > MOST_STEPS:
         raise FoglampError(
             f"The horizon is {horizon:,} steps. Give horizon=, up to {MOST_STEPS:,}."
         )
     if horizon > logs.horizon == 1:
         raise FoglampError(f"Logs of one step say nothing about a horizon of {horizon}.")
-    if not 0 < discount <= 1:
+    if not (isinstance(discount, Real) and 0 < discount <= 1):
         raise FoglampError(f"discount must be above 0 and at most 1, not {discount!r}.")
     if unknown := {*(bounds or ()), *after} - {*names}:
         raise FoglampError(
@@ -122,6 +126,7 @@ def open_ledger(
         low=low,
         high=high,
         afterward=afterward,
+        bounded=frozenset(bounds or ()),
         stated=frozenset(after),
     )
 
@@ -131,6 +136,8 @@ def _range(logs: Logs, name: str, bounds: Bounds) -> tuple[float, float]:
     if name not in bounds:
         # A cost that never occurred still could. With no sign of its size, take it to be 1.
         return (seen.min(), seen.max()) if seen.any() else (0.0, 1.0)
+    if np.shape(bounds[name]) != (2,):
+        raise FoglampError(f"The bounds on {name} are a pair, (low, high), not {bounds[name]!r}.")
     low, high = bounds[name]
     if not -np.inf < low <= seen.min() <= seen.max() <= high < np.inf:
         raise FoglampError(

@@ -33,6 +33,8 @@ class Measurement:
     above: Floats
     below: Floats
     """How far one more row at the top, or at the bottom, of the range would move each total."""
+    survival: Floats | float = 1.0
+    """The chance of reaching each step."""
     unlogged: float = 0.0
     """The chance that the policy takes an action for which the logs have no rows at all."""
 
@@ -45,6 +47,7 @@ class Measurement:
             simulation=self.simulation + other.simulation,
             above=np.hypot(self.above, other.above),
             below=np.hypot(self.below, other.below),
+            survival=self.survival + other.survival,
             unlogged=self.unlogged + other.unlogged,
         )
 
@@ -58,6 +61,7 @@ class Measurement:
             simulation=self.simulation * abs(factor),
             above=above * abs(factor),
             below=below * abs(factor),
+            survival=self.survival * factor,
             unlogged=self.unlogged * abs(factor),
         )
 

@@ -1,0 +1,19 @@
+"""The examples in the manual run as they stand."""
+
+import re
+from pathlib import Path
+
+import pytest
+
+from foglamp.cli.demo import write_clinic
+
+ROOT = Path(__file__).parents[1]
+
+
+@pytest.mark.parametrize("page", ["README.md", "docs/evaluating.md", "docs/learning.md"])
+def test_the_python_examples_run(page, tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    write_clinic(Path("foglamp-demo"), episodes=1000, seed=0)
+    text = (ROOT / page).read_text(encoding="utf-8")
+    exec("\n".join(re.findall(r"```python\n(.*?)```", text, re.DOTALL)), {})
+    assert re.search(r"\d \[-?\d", capsys.readouterr().out)
