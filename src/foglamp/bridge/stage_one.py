@@ -25,6 +25,7 @@ _MOST_DIRECTIONS = 12
 _FEW_INSTRUMENTS = 10
 _SIGNIFICANT = 4.0
 """For a cross-validated t statistic, whose deviation is about √2 when there is nothing to find."""
+_SMOOTH_ENOUGH = 0.6
 _SMOOTHING = 10.0
 _FAINTEST_FEATURE = 1e-3
 """A feature counts toward a direction once it varies by this many rows' worth, and this much."""
@@ -178,8 +179,11 @@ def _state_directions(folds: _Folds, proxies: Floats, *, select: bool) -> tuple[
     turns = [leading(matrix) for matrix in explained]
     t, _ = _held_out_t(folds, list(map(np.matmul, fits, turns)), [targets @ v for v in turns])
     state = targets @ leading(np.mean(explained, axis=0))
-    varies = folds.parts(total, state)[2].diagonal() > 0.01 * total.weight
-    kept = np.logical_and.accumulate(t > _SIGNIFICANT) & varies if select else varies
+    # Near 1 for a smooth direction, and near 0 for a spike that rests on a few extreme rows.
+    smoothness = folds.parts(total, state)[2].diagonal() / total.weight
+    kept = smoothness > 0.01
+    if select:
+        kept = np.logical_and.accumulate(t > _SIGNIFICANT) & (smoothness > _SMOOTH_ENOUGH)
     # Cholesky keeps the order, and makes the directions uncorrelated.
     root = np.linalg.cholesky(
         folds.parts(total, state[:, kept])[2] / total.weight + 1e-9 * np.eye(kept.sum())

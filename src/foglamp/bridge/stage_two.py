@@ -111,7 +111,7 @@ def fit_bridge(design: Design, block: slice, weight: Floats, moments: Moments) -
         solution=solution,
         uncovered=solution[:, own] * np.sqrt(layout.penalty),
         leaning=shift @ leaning,
-        unreached=shift @ leaning @ leaning * (1 / layout.correlation - 1),
+        unreached=shift @ leaning @ leaning * _understatement(layout.correlation),
         spread=solution @ gram @ solution.T,
         rows=moments.weight,
         inflation=moments.weight / max(moments.weight - freedom, 0.5),
@@ -126,3 +126,12 @@ def _leaning(explained: Floats, layout: Layout) -> Floats:
     trust = layout.trust + _WEAK_INSTRUMENT
     credited = np.maximum(np.sqrt(np.abs(strength)) - _LUCK, 0) ** 2
     return turn * (trust / (trust + credited)) @ turn.T
+
+
+def _understatement(correlation: Floats) -> Floats:
+    """Least squares on a proxy that correlates s with the state finds s² of the state's effect.
+
+    A direction's correlation with X is s times the instruments' own, which is taken to be about s
+    as well. If even the clearest is faint, the proxies are the likelier cause.
+    """
+    return np.maximum(1 / correlation - 1, 0.3 / correlation.max(initial=1e-9) ** 2 - 1)
