@@ -20,6 +20,15 @@ def choices(rows=4000, **outcomes):
     return fl.read_logs(table | {"a": action}, action="a", reward="reward", costs=[*outcomes][1:])
 
 
+def panel(columns, **roles):
+    """Logs from columns that are episodes × steps, without the rows after a termination."""
+    episode, step = np.indices(columns[roles["action"]].shape)
+    ended = columns.get("left", np.zeros_like(step))
+    present = ended.cumsum(axis=1) - ended == 0
+    table = {name: c[present] for name, c in (columns | {"episode": episode, "step": step}).items()}
+    return fl.read_logs(table, episode="episode", time="step", **roles)
+
+
 def test_the_learned_policy_beats_the_logger_and_any_rule_without_memory(clinic_result):
     earned, estimate = truth(clinic_result.policy)["wellbeing"], clinic_result.estimate.reward
     assert earned > 3.25
@@ -121,18 +130,9 @@ def test_a_rule_on_a_covariate_that_moves_is_found():
     repair, wear = rng.random((2000, 10)) < 0.3, np.zeros((2000, 10))
     for t in range(9):
         wear[:, t + 1] = np.where(repair[:, t], 0, wear[:, t] + 1)
-    episode, step = np.indices(wear.shape)
-    columns = {"episode": episode, "step": step, "wear": wear, "repair": repair}
+    columns = {"wear": wear, "repair": repair}
     columns |= {"output": rng.normal(1 - repair, 0.3), "faults": rng.binomial(1, 0.5 * (wear >= 3))}
-    logs = fl.read_logs(
-        {name: column.ravel() for name, column in columns.items()},
-        episode="episode",
-        time="step",
-        action="repair",
-        reward="output",
-        costs="faults",
-        covariates="wear",
-    )
+    logs = panel(columns, action="repair", reward="output", costs="faults", covariates="wear")
     result = fl.learn(logs, budgets={"faults": 0.2})
     # Ten steps need three repairs.
     assert result.verdict == "met" and result.estimate.reward.value == pytest.approx(7, abs=0.2)
@@ -141,19 +141,11 @@ def test_a_rule_on_a_covariate_that_moves_is_found():
 def test_ending_just_before_the_costs_begin_does_not_meet_a_budget():
     rng = np.random.default_rng(0)
     ended = rng.random((6000, 6)) < 0.1
-    present = np.c_[np.ones(6000, bool), ended.cumsum(axis=1)[:, :-1] == 0]
-    episode, step = np.indices(present.shape)
-    columns = {"episode": episode, "step": step, "week": step, "eject": ended, "left": ended}
+    step = np.indices(ended.shape)[1]
+    columns = {"week": step, "eject": ended, "left": ended}
     columns |= {"good": rng.normal(1, 0.3, step.shape), "bad": rng.binomial(1, 0.8 * (step == 5))}
-    logs = fl.read_logs(
-        {name: column[present] for name, column in columns.items()},
-        episode="episode",
-        time="step",
-        action="eject",
-        reward="good",
-        costs="bad",
-        covariates="week",
-        terminated="left",
+    logs = panel(
+        columns, action="eject", reward="good", costs="bad", covariates="week", terminated="left"
     )
     result = fl.learn(logs, budgets={"bad": 0.2})
     # The policy's episodes are longer than the logger's, on average.
@@ -165,19 +157,9 @@ def test_driving_people_away_does_not_meet_a_budget():
     rng = np.random.default_rng(0)
     strict = rng.random((3000, 6)) < 0.15
     left = rng.random((3000, 6)) < 0.8 * strict
-    present = np.c_[np.ones(3000, bool), left.cumsum(axis=1)[:, :-1] == 0]
-    episode, step = np.indices(present.shape)
-    columns = {"episode": episode, "step": step, "strict": strict, "left": left}
-    columns |= {name: rng.binomial(1, 0.5, present.shape) for name in ("good", "missed")}
-    logs = fl.read_logs(
-        {name: column[present] for name, column in columns.items()},
-        episode="episode",
-        time="step",
-        action="strict",
-        reward="good",
-        costs="missed",
-        terminated="left",
-    )
+    columns = {"strict": strict, "left": left}
+    columns |= {name: rng.binomial(1, 0.5, left.shape) for name in ("good", "missed")}
+    logs = panel(columns, action="strict", reward="good", costs="missed", terminated="left")
     result = fl.learn(logs, budgets={"missed": 1.5})
     assert result.estimate.costs["missed"].high < 1.5 and result.estimate.termination.low > 0.8
     assert result.verdict == "unknown" and "after_termination" in result.notes[0]

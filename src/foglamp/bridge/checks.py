@@ -1,4 +1,4 @@
-"""Roles that cannot be right, and the assumptions that no data can check."""
+"""Roles that the logs show cannot be right."""
 
 import numpy as np
 
@@ -6,11 +6,10 @@ from foglamp.arrays import Floats, Ints
 from foglamp.bridge.equations import past_matters
 from foglamp.bridge.instruments import observed_columns
 from foglamp.bridge.periods import Fit
-from foglamp.errors import LogsError, listing
+from foglamp.errors import LogsError
 from foglamp.kernels.encoding import encode, fit_encoding
 from foglamp.kernels.ridge import ridge
 from foglamp.logs.episodes import Column, Logs
-from foglamp.logs.roles import Roles
 
 _SAMPLE_ROWS = 5000
 _FEW_VALUES = 12
@@ -77,22 +76,3 @@ def flaw(fit: Fit) -> str | None:
             " carries over, such as recent actions."
         )
     return None
-
-
-def assumptions(roles: Roles, *, cut_short: bool) -> tuple[str, ...]:
-    if roles.proxies:
-        stated = [
-            f"Given the hidden state and the covariates, the proxies ({listing(roles.proxies)})"
-            " are independent of the same row's action, the instruments and the past.",
-            "Given those and the action, the instruments and the past say nothing more about what"
-            " follows: whatever else carries over is a covariate.",
-            "The proxies and instruments can tell apart every hidden state that matters.",
-        ]
-    else:
-        stated = [
-            "No proxies were named, so nothing is corrected for hidden confounding: the covariates"
-            " hold all that swayed each action, and all that carries over between steps."
-        ]
-    if cut_short:
-        stated.append("Episodes were cut short for reasons that the logs record, or by chance.")
-    return tuple(stated)

@@ -7,7 +7,8 @@ from typing import Literal, Unpack, get_args
 
 import numpy as np
 
-from foglamp.bridge.checks import assumptions, flaw, refuse_stale_proxies
+from foglamp.bridge.caveats import assumptions, notes
+from foglamp.bridge.checks import flaw, refuse_stale_proxies
 from foglamp.bridge.coverage import find_coverage
 from foglamp.bridge.design import build_design
 from foglamp.bridge.equations import changes_with_time, unexplained
@@ -106,32 +107,6 @@ class BridgeModel:
         self, measurement: Measurement, ledger: Ledger, level: float, *policies: AnyPolicy
     ) -> Estimate:
         """`measurement` is of one policy, or of the difference between two."""
-        logs, notes = self.logs, []
-        if logs.missing:
-            counts = ", ".join(f"{name} {count:,}" for name, count in logs.missing.items())
-            notes.append(f"Empty cells were treated as a value of their own: {counts}.")
-        ended = ~logs.has_next & ~logs.terminated & (logs.step < logs.horizon - 1)
-        cut_short = int(ended.sum()) * (not logs.continuing)
-        if cut_short:
-            notes.append(
-                f"{cut_short:,} episodes stop early without terminating: they count as cut short."
-            )
-        if unseen := [
-            name
-            for name, seen in zip(ledger.names, logs.outcomes.T, strict=True)
-            if not seen.any() and name not in ledger.bounded
-        ]:
-            notes.append(
-                f"{listing(unseen)} never occurred, so one step's is taken to be at most 1."
-                " If it could be more, give bounds=."
-            )
-        stated = assumptions(logs.roles, cut_short=bool(cut_short))
-        if ledger.horizon > logs.horizon and not logs.continuing:
-            stated += (f"Steps after the {logs.horizon} that were logged go on as those did.",)
-        if any(isinstance(policy, FromColumn) for policy in policies):
-            stated += (
-                "The policy's column was computed from its row's covariates and proxies alone.",
-            )
         observed = all(isinstance(policy, Logged) for policy in policies)
         return report(
             measurement,
@@ -139,8 +114,8 @@ class BridgeModel:
             level=level,
             difference=len(policies) > 1,
             unidentified=None if observed else self._unidentified(ledger),
-            notes=tuple(notes),
-            assumptions=stated,
+            notes=notes(self.logs, ledger),
+            assumptions=assumptions(self.logs, ledger, policies),
         )
 
     def _unidentified(self, ledger: Ledger) -> str | None:

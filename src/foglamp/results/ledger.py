@@ -44,8 +44,8 @@ class Ledger:
     """The range of one step's contribution to each total."""
     afterward: Floats
     """What each step after termination contributes."""
-    bounded: frozenset[str]
-    """The outcomes whose range the user gave."""
+    guessed: tuple[str, ...]
+    """The outcomes that never occurred, and whose range the user did not give."""
     stated: frozenset[str]
     """The outcomes for which the user said what happens after termination."""
 
@@ -113,6 +113,8 @@ def open_ledger(
     if not np.isfinite(list(after.values())).all():
         raise FoglampError("after_termination needs a finite number for each name.")
     low, high = np.array([_range(logs, name, bounds or {}) for name in names]).T
+    never = (name for name, seen in zip(names, logs.outcomes.T, strict=True) if not seen.any())
+    guessed = tuple(name for name in never if name not in (bounds or ()))
     afterward = np.array([after.get(name, 0.0) for name in names])
     terminates = bool(logs.terminated.any()) and horizon > 1
     if terminates:
@@ -126,7 +128,7 @@ def open_ledger(
         low=low,
         high=high,
         afterward=afterward,
-        bounded=frozenset(bounds or ()),
+        guessed=guessed,
         stated=frozenset(after),
     )
 
