@@ -40,7 +40,7 @@ def measured(command, folder):
 
 if __name__ == "__main__":
     header("Rows", *COMMANDS)
-    for rows in (10_000, 250_000, 500_000, 1_000_000, 2_000_000):
+    for rows in (10_000, 250_000, 500_000, 1_000_000):
         with TemporaryDirectory() as folder:
             # In a process of its own, since a child's peak memory starts from its parent's.
             write = [sys.executable, "-c", WRITE, str(rows // 8), str(FIRST_SEED)]

@@ -11,7 +11,7 @@ from foglamp.kernels.features import Features, Kernel, join, product
 from foglamp.kernels.ridge import whitener
 from foglamp.logs.episodes import Logs
 
-_SAMPLE_ROWS = 150_000
+_SAMPLE_ROWS = 120_000
 """Stage 1 learns from no more. Any function of X is a valid instrument, so this costs no bias."""
 _STRENGTH_PER_PRODUCT = 200
 """Each product needs a first stage of its own, so it takes strong instruments to afford one."""

@@ -61,7 +61,7 @@ class Errors:
             weighted = np.einsum("mn,omn->on", bridge.weights(states), residuals)
             self.influence[:, bridge.block] += bridge.inflation * weighted
             # What the residuals still share with the state is how far least squares differs.
-            differs = np.tensordot(bridge.weighted(residuals), bridge.observed[:, hidden], 1)
+            differs = bridge.weighted(residuals) @ bridge.observed[:, hidden]
             differs /= max(bridge.rows, 1)
             self._leaning[:, action] += np.einsum("mj,omj->o", states @ bridge.leaning, differs)
         least_squares = coefficients[..., hidden] + differs

@@ -82,13 +82,9 @@ class _CellModel:
             rows = fit.design.order[bridge.block]
             accrued = self.ledger.accrued(fit.logs, rows).T - self.level
             yield 0, action, bridge, rows, np.c_[np.ones(len(rows)), accrued]
-            yield (
-                1,
-                action,
-                period.dynamics[action],
-                rows,
-                fit.moves(bridge.block, fit.design.observed),
-            )
+        for action, bridge in enumerate(period.dynamics):
+            moves = fit.moves(bridge.block, fit.design.observed)
+            yield 1, action, bridge, fit.design.order[bridge.block], moves
 
     def _operators(self, index: int) -> tuple[Floats, Floats]:
         """By key: state × (mass, totals), and state × (termination, next state)."""

@@ -1,8 +1,7 @@
 """Which rows each step's bridges are fitted on: all, a window of steps, or the step's own."""
 
 from dataclasses import dataclass
-from functools import cached_property, reduce
-from operator import add
+from functools import cached_property
 
 import numpy as np
 
@@ -100,23 +99,25 @@ def fit_periods(logs: Logs, design: Design, followed: Floats, width: int) -> lis
             first -= 1
         return range(first, stop)
 
-    def bridges(weight: Floats) -> list[list[Bridge]]:
-        runs = list(map(slice, edges[:-1], edges[1:]))
+    def bridges(weight: Floats, last: int) -> list[list[Bridge]]:
+        """For each window and action, on the rows of steps before `last`."""
+        runs = map(slice, edges[:-1], edges[1:])
         moments = [Moments.of(design.matrix[run], weight[run]) for run in runs]
+        empty = moments[0] - moments[0]
+
+        def fit(start: int, stop: int) -> Bridge:
+            rows = slice(edges[start], edges[stop])
+            return fit_bridge(design, rows, weight, sum(moments[start:stop], empty))
+
+        firsts = range(0, actions * horizon, horizon)
         fitted = {
-            steps: [
-                fit_bridge(
-                    design,
-                    slice(edges[base + steps.start], edges[base + steps.stop]),
-                    weight,
-                    reduce(add, moments[base + steps.start : base + steps.stop]),
-                )
-                for base in range(0, actions * horizon, horizon)
-            ]
+            steps: [fit(first + steps.start, first + min(steps.stop, last)) for first in firsts]
             for steps in set(windows)
         }
         return [fitted[steps] for steps in windows]
 
     windows = [window(step) for step in range(horizon if width < horizon else 1)]
-    parts = zip(windows, bridges(weight), bridges(weight * followed), strict=True)
+    parts = zip(
+        windows, bridges(weight, horizon), bridges(weight * followed, horizon - 1), strict=True
+    )
     return [Period(steps=steps, rewards=r, dynamics=d) for steps, r, d in parts]

@@ -19,7 +19,7 @@ _POWER = 0.9
 """The margin is such that the held-out episodes should show a budget to be met this often."""
 _ROUNDS = 12
 _ROUNDS_PER_BUDGET = 8
-_PROPOSALS = 4
+_PROPOSALS = 3
 
 
 class Chooser:

@@ -13,7 +13,7 @@ from foglamp.learning.planner import Anchors, Planner
 from foglamp.policies.scores import Observer
 from foglamp.results.ledger import Ledger
 
-_NODES = 8
+_NODES = 6
 _ANCHORS = 3000
 _SAMPLE_ROWS = 20_000
 _FEWEST_ROWS = 5
