@@ -138,6 +138,19 @@ def test_a_danger_that_the_logger_avoided_is_not_understated(danger):
     assert covers(found, risk.mean()) and found.high - found.low < 0.05
 
 
+def test_cells_too_small_to_fit_still_widen_the_interval():
+    rng = np.random.default_rng(0)
+    risky, covered = rng.random((12, 12)) < 0.15, 0
+    for _ in range(10):
+        site, ward = rng.integers(12, size=(2, 2000))
+        treated = rng.random(2000) < 0.6 - 0.5 * risky[site, ward]
+        table = {"site": site, "ward": ward, "a": treated, "r": treated & risky[site, ward]}
+        known = ["site", "ward"]
+        logs = fl.read_logs(table, action="a", reward="r", covariates=known, categorical=known)
+        covered += covers(fl.evaluate(logs, fl.always(True)).reward, risky.mean())
+    assert covered >= 7
+
+
 @pytest.mark.parametrize(("noise", "identified"), [(0.0, True), (1.0, False)])
 def test_without_proxies_the_covariates_must_be_the_whole_state(noise, identified):
     rng = np.random.default_rng(0)

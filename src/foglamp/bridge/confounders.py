@@ -24,7 +24,7 @@ _ON_ACTION = 4.0
 harm, but one that only seems to predict an outcome would lure the search for a policy."""
 _KNOTS = (0.05, 0.2, 0.5, 0.8, 0.95)
 _MOST_CELLS = 256
-_ROWS_PER_CELL = 10
+_ROWS_PER_CELL = 20
 _MOST_ACTIONS = 6
 """The commonest. The others' intervals are wide in any case."""
 

@@ -41,12 +41,13 @@ class Errors:
 
     def __init__(self, fit: Fit, ledger: Ledger) -> None:
         self._layout = layout = fit.design.layout
+        self._coverage = fit.coverage
         by_action = (ledger.size, len(fit.logs.actions))
         self.influence = np.zeros((ledger.size, len(fit.logs)))
         self.unlogged = 0.0
         self._uncovered = np.zeros((*by_action, layout.exogenous))
         self._unknown = np.zeros((*by_action, layout.observed - layout.exogenous))
-        self._leaning, self._missed, self._extrapolated = np.zeros((3, *by_action))
+        self._leaning, self._missed, self._extrapolated, self._blurred = np.zeros((4, *by_action))
         self._guess = (ledger.high - ledger.low) / 4
         *outcomes, ending = _UNEXPLAINED * fit.unexplained
         # A termination takes away about half an episode's steps.
@@ -81,10 +82,14 @@ class Errors:
         """For what no residual shows: a state that the proxies miss, and rows that are absent."""
         self._missed[:, flow.action] += flow.sent[0, 0] * self._missed_per_step
         self._extrapolated[:, flow.action] += flow.beyond * self._guess
+        # The bias from blurred cells is at most the logger's variation times the outcome's.
+        blurred = flow.sent[0, 0] * self._coverage[flow.action].missed
+        self._blurred[:, flow.action] += blurred * self._guess
 
     @property
     def uncovered(self) -> Floats:
-        return np.hstack([self._uncovered.reshape(len(self.influence), -1), self._extrapolated])
+        ridge = self._uncovered.reshape(len(self.influence), -1)
+        return np.hstack([ridge, self._extrapolated, self._blurred])
 
     @property
     def unreached(self) -> Floats:
