@@ -15,6 +15,8 @@ from foglamp.results.ledger import Ledger
 
 _MISJUDGED = 1.2
 """Scales the guess at how far least squares understates the state's effect."""
+_ABSORBED = 1.5
+"""The features soak up part of the logger's variation between cells without correcting for it."""
 _UNEXPLAINED = 2.0
 """What X predicts is only part of a hidden state's effect, and that effect lasts beyond a step."""
 
@@ -84,7 +86,7 @@ class Errors:
         self._extrapolated[:, flow.action] += flow.beyond * self._guess
         # The bias from blurred cells is at most the logger's variation times the outcome's.
         blurred = flow.sent[0, 0] * self._coverage[flow.action].missed
-        self._blurred[:, flow.action] += blurred * self._guess
+        self._blurred[:, flow.action] += _ABSORBED * blurred * self._guess
 
     @property
     def uncovered(self) -> Floats:
