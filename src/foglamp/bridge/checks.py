@@ -35,11 +35,7 @@ def refuse_stale_proxies(logs: Logs) -> None:
             continue
         inverse = ridge(known.T @ known, known.T)
         for name in roles.proxies:
-            proxy = encode(
-                (fit_encoding(name, columns[name][rows], tame=False),),
-                {name: columns[name][rows]},
-                len(rows),
-            )
+            proxy = _encoded({name: columns[name][rows]}, len(rows))
             left = (proxy - known @ (inverse @ proxy)).var(axis=0).sum()
             if left < _UNEXPLAINED * proxy.var(axis=0).sum():
                 raise LogsError(
@@ -57,8 +53,12 @@ def _spelled_out(columns: dict[str, Column], names: tuple[str, ...], rows: Ints)
         values, codes = np.unique(column.data, return_inverse=True)
         if column.labels is None and 2 < len(values) <= _FEW_VALUES:
             sample[name] = Column(codes, tuple(range(len(values))))
-    encodings = tuple(fit_encoding(name, sample[name], tame=False) for name in names)
-    return encode(encodings, sample, len(rows))
+    return _encoded(sample, len(rows))
+
+
+def _encoded(sample: dict[str, Column], rows: int) -> Floats:
+    encodings = tuple(fit_encoding(name, column, tame=False) for name, column in sample.items())
+    return encode(encodings, sample, rows)
 
 
 def flaw(fit: Fit) -> str | None:

@@ -10,6 +10,7 @@ import numpy as np
 from foglamp.arrays import Floats, Ints
 from foglamp.bridge.design import Design
 from foglamp.kernels.encoding import standardise
+from foglamp.kernels.features import indicators
 from foglamp.kernels.moments import Moments
 from foglamp.kernels.ridge import ridge
 from foglamp.logs.episodes import Logs
@@ -42,7 +43,9 @@ def _chance_seen(logs: Logs, design: Design, rows: Ints, rate: Floats) -> Floats
     """Logistic regression on all that is known of a row, around its step's own rate."""
     seen, weight = logs.has_next[rows], logs.weight[rows]
     offset = np.log(rate / (1 - rate))
-    known = np.c_[np.eye(len(logs.actions))[logs.action[rows]], standardise(logs.outcomes)[rows]]
+    known = np.c_[
+        indicators(logs.action[rows], len(logs.actions)), standardise(logs.outcomes)[rows]
+    ]
 
     sample = np.linspace(0, len(rows) - 1, min(len(rows), _SAMPLE_ROWS)).astype(int)
     features = np.hstack([design.matrix[design.position[rows[sample]]], known[sample]])

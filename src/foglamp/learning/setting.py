@@ -6,7 +6,7 @@ from foglamp.arrays import Floats, Values
 from foglamp.bridge.basis import find_basis
 from foglamp.bridge.operators import fit_regions
 from foglamp.bridge.periods import Fit
-from foglamp.kernels.features import Kernel, fit_features
+from foglamp.kernels.features import Kernel, fit_features, indicators
 from foglamp.kernels.moments import Moments
 from foglamp.kernels.ridge import ridge
 from foglamp.learning.planner import Anchors, Planner
@@ -71,7 +71,8 @@ def prepare(
         nodes=_NODES if basis.signs > 1 else 1,
         rng=rng,
     )
-    return planner, observer, _regress(seen, np.eye(len(logs.actions))[logs.action[rows]], weight)
+    taken = indicators(logs.action[rows], len(logs.actions))
+    return planner, observer, _regress(seen, taken, weight)
 
 
 def _regress(features: Floats, targets: Floats, weight: Floats) -> Floats:

@@ -11,6 +11,7 @@ from foglamp.tasks.task import Task
 
 _START = np.array([0.4, 0.35, 0.25])
 _MARKERS = np.array([[-1.0, 0.0], [0.0, 1.0], [1.0, 0.0]])
+_MARKER_NOISE = 0.8
 # By action (wait, treat, experiment), then by severity.
 _TRANSITIONS = np.array(
     [
@@ -35,7 +36,6 @@ class Clinic(Task):
     """The logger's chance of treating, by severity."""
     experiment_chance: float = 0.0
     """The logger's chance of a third action, which is like treatment but 0.3 worse."""
-    marker_noise: float = 0.8
 
     actions = ("wait", "treat", "experiment")
     horizon = 8
@@ -73,4 +73,4 @@ class Clinic(Task):
         return (draw(_TRANSITIONS[action, severity], rng), intake), outcome
 
     def _markers(self, severity: Ints, rng: np.random.Generator) -> Values:
-        return rng.normal(_MARKERS[severity], self.marker_noise).T
+        return rng.normal(_MARKERS[severity], _MARKER_NOISE).T
