@@ -1,6 +1,11 @@
-"""How often 95% intervals hold the truth on random problems that nothing was tuned to."""
+"""How often 95% intervals hold the truth on random problems that nothing was tuned to.
 
+With --unconfounded the logger ignores the hidden state, and the proxies are named as covariates.
+"""
+
+import sys
 from collections import defaultdict
+from dataclasses import replace
 
 import numpy as np
 from common import covers, header, over_seeds, row
@@ -23,9 +28,13 @@ def policies(task):
 
 def runs(seed):
     task, found = random_problem(seed), []
+    roles = task.roles
+    if "--unconfounded" in sys.argv:
+        task = replace(task, confounding=0.0)
+        roles = replace(roles, covariates=roles.observed, proxies=(), instruments=())
     truths = [task.value(policy, seed=seed + 1) for policy in policies(task)]
     for episodes in (300, 3000):
-        model = fl.fit(task.logs(episodes, seed=seed))
+        model = fl.fit(fl.read_logs(task.table(episodes, seed=seed), roles=roles))
         slices = ["All", f"{episodes:,} episodes", f"Proxy signal {task.proxy_signal:g}"]
         slices += ["Dynamics change"] * bool(task.drift and task.horizon > 1)
         slices += ["Horizon 10 or 20"] * (task.horizon >= 10)

@@ -2,7 +2,10 @@
 
 import os
 from concurrent.futures import ProcessPoolExecutor
+from functools import partial
 from multiprocessing import get_context
+
+import numpy as np
 
 FIRST_SEED = 10_000
 """The defaults were developed on seeds below 1,000, and are reported on seeds from here up."""
@@ -13,6 +16,42 @@ def over_seeds(job, count):
     os.environ["OMP_NUM_THREADS"] = os.environ["OPENBLAS_NUM_THREADS"] = "1"
     with ProcessPoolExecutor(mp_context=get_context("spawn")) as pool:
         return list(pool.map(job, range(FIRST_SEED, FIRST_SEED + count)))
+
+
+def in_own_processes(job, inputs):
+    """`job(each)` in a new process that has one core to itself, as many at a time as there are."""
+    os.environ["OMP_NUM_THREADS"] = os.environ["OPENBLAS_NUM_THREADS"] = "1"
+    context, cores = get_context("spawn"), os.sched_getaffinity(0)
+    with context.Manager() as manager:
+        free = manager.Queue()
+        for core in cores:
+            free.put(core)
+        with ProcessPoolExecutor(len(cores), context, max_tasks_per_child=1) as pool:
+            return list(pool.map(partial(_pinned, job, free), inputs))
+
+
+def _pinned(job, free, each):
+    core = free.get()
+    os.sched_setaffinity(0, {core})
+    try:
+        return job(each)
+    finally:
+        free.put(core)
+
+
+def score(make, act, episodes):
+    """The mean return and cost on reset seeds from 0, with the episodes side by side."""
+    envs = [make() for _ in range(episodes)]
+    seen = [env.reset(seed=seed)[0] for seed, env in enumerate(envs)]
+    totals, running = np.zeros(2), set(range(episodes))
+    while running:
+        actions = act(np.array(seen))
+        for i in list(running):
+            seen[i], reward, terminated, truncated, info = envs[i].step(actions[i])
+            totals += reward, info.get("cost", 0)
+            if terminated or truncated:
+                running.remove(i)
+    return totals / episodes
 
 
 def header(*names):

@@ -1,26 +1,38 @@
 """Evaluate and learn safe decision policies when the true state is hidden."""
 
-from foglamp.api import evaluate, fit, learn
+from contextlib import suppress
+
+from foglamp.api import evaluate, fit, learn, train
 from foglamp.bridge.model import BridgeModel
-from foglamp.errors import FoglampError, LogsError, PolicyError
-from foglamp.learning.result import Result
+from foglamp.errors import EnvError, FoglampError, LogsError, PolicyError
+from foglamp.learning.result import Result, TrainingResult
 from foglamp.logs.episodes import Logs
 from foglamp.logs.read import read_logs
-from foglamp.policies.learned import Policy, load
+from foglamp.policies.learned import Policy
+from foglamp.policies.loading import load
 from foglamp.policies.rules import always, column, from_history, logged
-from foglamp.results.budgets import per_step
+from foglamp.psr.forecast import Forecast
+from foglamp.results.budgets import per_step, window
 from foglamp.results.estimate import Estimate, Interval
+from foglamp.unconfounded.model import PredictiveModel
+
+with suppress(ImportError):  # A saved policy can act where there is only NumPy.
+    import foglamp.tasks  # noqa: F401  (It registers the environments.)
 
 __all__ = [
     "BridgeModel",
+    "EnvError",
     "Estimate",
     "FoglampError",
+    "Forecast",
     "Interval",
     "Logs",
     "LogsError",
     "Policy",
     "PolicyError",
+    "PredictiveModel",
     "Result",
+    "TrainingResult",
     "always",
     "column",
     "evaluate",
@@ -31,4 +43,6 @@ __all__ = [
     "logged",
     "per_step",
     "read_logs",
+    "train",
+    "window",
 ]

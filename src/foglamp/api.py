@@ -1,22 +1,28 @@
 """The verbs."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from functools import partial
-from typing import Unpack
+from os import PathLike
+from pathlib import Path
+from typing import Any, Unpack, get_args
 
 import numpy as np
 
 from foglamp.bridge.model import BridgeModel, Bridges, fit_model
-from foglamp.errors import FoglampError, require_count, require_mapping
+from foglamp.errors import FoglampError, LogsError, listing, require_count, require_mapping
 from foglamp.kernels.features import Kernel
 from foglamp.learning.offline import PESSIMISM, learn_from_logs
-from foglamp.learning.result import Result
+from foglamp.learning.result import Result, TrainingResult
 from foglamp.logs.episodes import Logs
-from foglamp.policies.playing import AnyPolicy
-from foglamp.results.budgets import Budgets, total_budgets
+from foglamp.policies.learned import Policy
+from foglamp.policies.playing import AnyPolicy, require_policy
+from foglamp.results.budgets import Budgets, total_of
 from foglamp.results.estimate import Estimate, check_level
-from foglamp.results.ledger import Totals, open_ledger
+from foglamp.results.ledger import Totals, check_totals, open_ledger
+from foglamp.unconfounded.model import PredictiveModel
+
+_FEWEST_STEPS = 20
 
 
 def fit(
@@ -26,32 +32,69 @@ def fit(
     kernel: Kernel = "gaussian",
     bridges: Bridges = "auto",
     regularize: bool = True,
-) -> BridgeModel:
+) -> BridgeModel | PredictiveModel:
     """Fit once, to `evaluate` or `compare` any number of policies.
 
-    `bridges="auto"` shares one bridge among the steps unless the logs show that the dynamics
+    Logs with proxies get the bridge model. Others get the predictive-state model, which assumes
+    no hidden confounding and can also `forecast`.
+
+    `bridges="auto"` shares one fit among the steps unless the logs show that the dynamics
     change with time. `regularize=False` is the paper's plain two-stage fit, without penalties or
     any choice of directions: it is for exact moments and for research, not for noisy logs.
     """
     require_count("seed", seed, 0)
-    return fit_model(
-        _in_episodes(logs), seed=seed, kernel=kernel, bridges=bridges, regularize=regularize
-    )
+    for name, given, options in (("kernel", kernel, Kernel), ("bridges", bridges, Bridges)):
+        if given not in get_args(options):
+            raise FoglampError(
+                f"{name} must be one of {listing(get_args(options))}, not {given!r}."
+            )
+    whole = _checked(logs)
+    settings: dict[str, Any] = {
+        "seed": seed,
+        "kernel": kernel,
+        "bridges": bridges,
+        "regularize": regularize,
+    }
+    if logs.roles.proxies:
+        return fit_model(whole.in_blocks(), **settings)
+    return PredictiveModel(logs=whole.in_blocks(), whole=whole, **settings)
 
 
 def evaluate(
-    logs: Logs,
+    source: Any,
     policy: AnyPolicy,
     *,
     seed: int = 0,
     kernel: Kernel = "gaussian",
     bridges: Bridges = "auto",
+    episodes: int | None = None,
+    costs: str | Iterable[str] | None = None,
     level: float = 0.95,
     **totals: Unpack[Totals],
 ) -> Estimate:
-    """What `policy` would earn and risk over an episode, with intervals."""
-    model = fit(logs, seed=seed, kernel=kernel, bridges=bridges)
-    return model.evaluate(policy, level=level, **totals)
+    """What `policy` would earn and risk over an episode, with intervals.
+
+    `source` is logs, or a Gymnasium environment, in which it plays `episodes` (by default 100).
+    An environment's `costs` are by default those that the policy was learned with, or "cost".
+    """
+    check_totals(totals)
+    if not hasattr(source, "reset"):
+        if episodes is not None or costs is not None:
+            raise FoglampError("episodes and costs are for an environment, not for logs.")
+        model = fit(source, seed=seed, kernel=kernel, bridges=bridges)
+        return model.evaluate(policy, level=level, **totals)
+    from foglamp.environments.judging import evaluate_in
+    from foglamp.environments.rig import Rig
+
+    episodes = 100 if episodes is None else episodes
+    check_level(level)
+    require_count("episodes", episodes, 1)
+    require_count("seed", seed, 0)
+    require_policy(policy)
+    if costs is None and isinstance(policy, Policy):
+        costs = policy.roles.costs or None
+    rig = Rig(source, _names(costs), totals.get("horizon"))
+    return evaluate_in(rig, policy, episodes, level, totals, np.random.default_rng(seed))
 
 
 def learn(
@@ -72,26 +115,100 @@ def learn(
     `uses` limits the columns that the policy reads, not those that are adjusted for.
     `pessimism` is the confidence region's radius, in standard errors; 0 trusts the estimates.
     """
-    check_level(level)
-    require_count("seed", seed, 0)
-    require_mapping("budgets", budgets, '{"harm": 0.6}')
-    logs = _in_episodes(logs)
-    ledger = open_ledger(logs, **totals)
+    _check_learning(budgets, level, seed, totals)
+    logs = _checked(logs).in_blocks()
     return learn_from_logs(
         logs,
         partial(fit, seed=seed, kernel=kernel, bridges=bridges),
-        ledger,
-        budgets=total_budgets(budgets or {}, ledger),
+        open_ledger(logs, **totals),
+        budgets=budgets or {},
         uses=uses,
         randomize=randomize,
         pessimism=pessimism,
         level=level,
-        rng=np.random.default_rng(seed),
+        seed=seed,
     )
 
 
-def _in_episodes(logs: Logs) -> Logs:
+def train(
+    env: Any,
+    *,
+    budgets: Budgets | None = None,
+    steps: int = 5000,
+    costs: str | Iterable[str] | None = None,
+    verdict_episodes: int | None = None,
+    logs: Logs | None = None,
+    start_policy: AnyPolicy | None = None,
+    checkpoint: str | PathLike[str] | None = None,
+    seed: int = 0,
+    level: float = 0.95,
+    progress: Callable[[str, int, int], None] | None = None,
+    **totals: Unpack[Totals],
+) -> TrainingResult:
+    """Learn a policy within `budgets` from `steps` in a Gymnasium environment, then judge it.
+
+    Args:
+        costs: Others to record, besides those with budgets. Without either, "cost" if there is one.
+        verdict_episodes: Fresh episodes to judge by. By default as many as the budgets seem to
+            need, up to 100,000 steps.
+        logs: Earlier episodes of the same environment, to start from.
+        start_policy: A safe policy, to explore around until the learned one seems safe too.
+        checkpoint: A file that keeps every step. If it exists, training goes on from it.
+        progress: Called now and then with what is being done, how much is done, and of how much.
+    """
+    from foglamp.environments.rig import Rig
+    from foglamp.learning.online import Training
+
+    _check_learning(budgets, level, seed, totals)
+    require_count("steps", steps, _FEWEST_STEPS if logs is None else 0)
+    if verdict_episodes is not None:
+        require_count("verdict_episodes", verdict_episodes, 0)
+    if start_policy is not None:
+        require_policy(start_policy)
+    named = (*(budgets or ()), *(_names(costs) or ()))
+    return Training(
+        rig=Rig(env, _names(named) if named or costs is not None else None, totals.get("horizon")),
+        budgets=budgets or {},
+        steps=steps,
+        verdict_episodes=verdict_episodes,
+        logs=None if logs is None else _checked(logs),
+        start_policy=start_policy,
+        checkpoint=None if checkpoint is None else Path(checkpoint),
+        level=level,
+        totals=totals,
+        seed=seed,
+        progress=progress or (lambda doing, done, total: None),
+    ).run()
+
+
+def _check_learning(budgets: Budgets | None, level: float, seed: int, totals: Totals) -> None:
+    check_level(level)
+    check_totals(totals)
+    require_count("seed", seed, 0)
+    require_mapping("budgets", budgets, '{"harm": 0.6}')
+    for name, budget in (budgets or {}).items():
+        total_of(name, budget, np.ones(1))
+
+
+def _names(given: str | Iterable[str] | None) -> tuple[str, ...] | None:
+    return (
+        None
+        if given is None
+        else (given,)
+        if isinstance(given, str)
+        else tuple(dict.fromkeys(given))
+    )
+
+
+def _checked(logs: Logs) -> Logs:
     if not isinstance(logs, Logs):
         raise FoglampError(f"Expected what read_logs returns, not a {type(logs).__name__}.")
+    if logs.roles.proxies and logs.continuous:
+        raise LogsError(
+            "Proxies correct confounding only for actions that are labels. Round the action to a"
+            " few levels or, if nothing hidden swayed it, name the proxies as covariates."
+        )
+    if logs.roles.proxies and logs.roles.reward is None:
+        raise LogsError('No column is named as the reward. Add reward="COLUMN" to the roles.')
     # The fit counts rows by their weights.
-    return replace(logs, weight=logs.weight / logs.weight.mean()).in_blocks()
+    return replace(logs, weight=logs.weight / logs.weight.mean())

@@ -10,6 +10,8 @@ Ints = NDArray[np.integer[Any]]
 Bools = NDArray[np.bool_]
 Values = NDArray[Any]
 """A column in the user's own terms: numbers, or labels."""
+Array = Any
+"""NumPy's or JAX's. Code on these finds its functions through `__array_namespace__`."""
 
 
 def gather(values: Floats, index: Ints) -> Floats:

@@ -16,6 +16,10 @@ class PolicyError(FoglampError):
     """A policy, its file or an observation given to it is unusable."""
 
 
+class EnvError(FoglampError):
+    """An environment failed, or is of a kind that cannot be used."""
+
+
 def listing(names: Iterable[object], most: int = 12) -> str:
     """Names for a message, quoted, and cut short when there are many."""
     quoted = [repr(name) for name in names]

@@ -151,8 +151,8 @@ def test_cells_too_small_to_fit_still_widen_the_interval():
     assert covered >= 7
 
 
-@pytest.mark.parametrize(("noise", "identified"), [(0.0, True), (1.0, False)])
-def test_without_proxies_the_covariates_must_be_the_whole_state(noise, identified):
+@pytest.mark.parametrize("noise", [0.0, 1.0])
+def test_without_proxies_the_past_makes_up_for_a_noisy_gauge(noise):
     rng = np.random.default_rng(0)
     push, load = rng.random((2000, 8)) < 0.3, np.zeros((2000, 8))
     for t in range(7):
@@ -162,7 +162,7 @@ def test_without_proxies_the_covariates_must_be_the_whole_state(noise, identifie
     table = {name: c.ravel() for name, c in (columns | {"gauge": rng.normal(load, noise)}).items()}
     roles = {"episode": "episode", "time": "step", "action": "push", "reward": "heat"}
     estimate = fl.evaluate(fl.read_logs(table, covariates="gauge", **roles), fl.always(True))
-    assert estimate.identified == identified
+    assert estimate.identified
     assert covers(estimate.reward, sum(3 * (1 - 0.8**t) for t in range(8)))
 
 

@@ -111,7 +111,7 @@ def test_influence_is_the_derivative_in_an_episodes_weight(name):
     def measured(tilt):
         tilted = replace(logs, weight=logs.weight * (1 + tilt[logs.episode]))
         model = fl.fit(tilted, kernel="linear", regularize=False, bridges="shared")
-        return model.measure(policy, open_ledger(logs))
+        return model.measure(open_ledger(logs), policy)[0][0]
 
     # A tilt that keeps the model true: the hidden start is reweighted through the instrument.
     tilt = 1e-4 * logs.columns["baseline"].data[logs.step == 0]

@@ -1,9 +1,13 @@
 from dataclasses import asdict, replace
+from functools import partial
 
 import numpy as np
 import pytest
 
 import foglamp as fl
+from foglamp.bridge.model import fit_model
+from foglamp.learning.offline import learn_from_logs
+from foglamp.results.ledger import open_ledger
 from foglamp.tasks.clinic import Clinic
 from foglamp.tasks.families import RandomProblem
 
@@ -52,7 +56,9 @@ def test_memory_pays_when_the_proxies_are_noisy():
         return actor.act({"proxy_0": now[0], "proxy_1": now[1]}, previous_action=0)
 
     assert (second_action(before) != second_action(-before)).mean() > 0.1
-    assert truth(policy, task)["reward"] > truth(fl.learn(forgetful).policy, task)["reward"]
+    markov = partial(fit_model, seed=0, kernel="gaussian", bridges="auto", regularize=True)
+    reactive = learn_from_logs(forgetful, markov, open_ledger(logs), budgets={}, uses=None, seed=0)
+    assert truth(policy, task)["reward"] > truth(reactive.policy, task)["reward"]
 
 
 def test_a_budget_is_kept_and_shown_to_be():

@@ -20,8 +20,8 @@ def test_keywords_override_a_roles_file(write):
     ("roles", "message"),
     [
         ({"proxy": "age"}, "unknown key 'proxy'. Did you mean 'proxies'"),
-        ({"reward": None}, "No column is named as the reward"),
-        ({"action": ["dose"]}, "action must be one column's name"),
+        ({"action": None}, "No column is named as the action"),
+        ({"reward": ["dose"]}, "reward must be one column's name"),
         ({"costs": [3]}, "costs must be a list of column names"),
         ({"decimal": ";"}, "decimal must be"),
         ({"allow_gaps": "no"}, "allow_gaps must be true or false"),

@@ -63,7 +63,7 @@ def test_spellings_of_terminated(cells):
         ("costs", [1, -np.inf], "row 1 .*is infinite"),
         ("action", ["a", "N/A"], "row 1 .*'N/A' leaves the action unknown"),
         ("action", [1, np.inf], "row 1 .*is infinite"),
-        ("action", np.linspace(0, 1, 30), "continuous, and only categories are supported"),
+        ("action", np.linspace(0, 1, 30), "continuous: give its range"),
         ("action", [f"drug {i}" for i in range(65)], "The limit is 64"),
         ("episode", ["a", None], "row 1 .*leaves the episode unknown"),
         ("proxies", [0, 1, "oops"], r"row 2 .*'oops' is not a number.*categorical=\['x'\]"),

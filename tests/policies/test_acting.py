@@ -63,7 +63,7 @@ def test_what_the_logs_never_showed_is_unsupported():
         (WELL | {"marker_a": np.inf}, None, "infinite"),
         (WELL | {"marker_a": [1, 2]}, None, "2 values for 1"),
         (WELL, "operate", "not one of the logged actions"),
-        ([0.3, 0.1], None, "maps columns to values"),
+        ([0.3, 0.1, 7], None, "maps columns to values"),
     ],
 )
 def test_a_bad_observation_is_explained_and_costs_no_step(policy, observation, previous, message):
@@ -98,8 +98,9 @@ def test_a_file_of_format_1_still_opens():
 
 def test_loading_and_acting_need_only_numpy(policy, tmp_path):
     policy.save(tmp_path / "policy.npz")
+    others = ["scipy", "duckdb", "typer", "rich", "jax", "gymnasium"]
     script = (
-        "import sys; sys.modules.update(dict.fromkeys(['scipy', 'duckdb', 'typer', 'rich']));"
+        f"import sys; sys.modules.update(dict.fromkeys({others}));"
         f"import foglamp; print(foglamp.load('policy.npz').start().act({SICK}))"
     )
     printed = subprocess.check_output([sys.executable, "-c", script], cwd=tmp_path, text=True)

@@ -16,6 +16,11 @@ _FEW_VALUES = 12
 _UNEXPLAINED = 1e-4
 _LEAST_STRENGTH = 9.0
 
+INSUFFICIENT = (
+    "Earlier steps predict what follows, in a way that the predictive state does not capture. Add"
+    " covariates for what carries over, or name noisy measures of it as proxies."
+)
+
 
 def refuse_stale_proxies(logs: Logs) -> None:
     """A proxy that is a function of what was already known looks perfectly strong, and would give
@@ -23,8 +28,10 @@ def refuse_stale_proxies(logs: Logs) -> None:
     roles = logs.roles
     sources = [("the covariates determine", 0, roles.covariates)]
     sources += [("the instruments determine", 0, roles.instruments)]
-    sources += [("the past determines", 1, (*roles.outcomes, *roles.observed, roles.action))]
-    columns = observed_columns(logs) | {roles.action: Column(logs.action, logs.actions)}
+    sources += [
+        ("the past determines", 1, (*roles.outcomes, *roles.observed, *roles.action_columns))
+    ]
+    columns = observed_columns(logs) | {roles.action_columns[0]: Column(logs.action, logs.actions)}
     for source, lag, names in sources if roles.proxies else ():
         rows = np.flatnonzero(logs.step >= lag)
         rows = rows[:: len(rows) // _SAMPLE_ROWS + 1]
@@ -70,9 +77,5 @@ def flaw(fit: Fit) -> str | None:
             " hidden swayed the actions, name the proxies as covariates."
         )
     if not fit.logs.roles.proxies and fit.logs.horizon > 1 and past_matters(fit):
-        return (
-            "Earlier steps predict what follows beyond the covariates, so the covariates are not"
-            " the whole state. Name noisy measures of it as proxies, or add covariates for what"
-            " carries over, such as recent actions."
-        )
+        return INSUFFICIENT
     return None

@@ -7,11 +7,10 @@ from statistics import NormalDist
 import numpy as np
 
 from foglamp.arrays import Floats, Ints
-from foglamp.bridge.instruments import lagged
 from foglamp.bridge.periods import Fit
 from foglamp.bridge.stage_two import Bridge
 from foglamp.kernels.encoding import standardise
-from foglamp.kernels.features import indicators, join, product
+from foglamp.kernels.features import indicators, join, lagged, product
 
 _FALSE_ALARMS = 0.005
 _NEGLIGIBLE = 0.03

@@ -5,9 +5,17 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from foglamp.arrays import Floats, Ints
+from foglamp.arrays import Floats
 from foglamp.bridge.confounders import fit_covariates
-from foglamp.kernels.features import Features, Kernel, fit_features, indicators, join, product
+from foglamp.kernels.features import (
+    Features,
+    Kernel,
+    fit_features,
+    indicators,
+    join,
+    lagged,
+    product,
+)
 from foglamp.kernels.moments import CHUNK
 from foglamp.logs.episodes import Column, Logs
 
@@ -97,10 +105,3 @@ def episode_chunks(logs: Logs) -> Iterator[slice]:
     starts = np.append(np.flatnonzero(logs.step == 0), len(logs))
     cuts = np.unique(starts[starts.searchsorted([*range(0, len(logs), CHUNK), len(logs)])])
     return map(slice, cuts[:-1], cuts[1:])
-
-
-def lagged(features: Floats, step: Ints, lag: int) -> Floats:
-    """Each row gets the features from `lag` steps earlier in its episode, or zeros."""
-    shifted = np.zeros_like(features)
-    np.multiply(features[:-lag], (step[lag:] >= lag)[:, None], out=shifted[lag:])
-    return shifted

@@ -7,11 +7,13 @@ from difflib import get_close_matches
 from pathlib import Path
 from typing import Any, TextIO
 
+import numpy as np
+
 from foglamp.errors import PolicyError
 from foglamp.policies.actor import Actor
 
 
-def serve(actor: Actor, state: Path | None, lines: Iterable[bytes], out: TextIO) -> None:
+def serve(actor: Actor[Any], state: Path | None, lines: Iterable[bytes], out: TextIO) -> None:
     if state and state.exists():
         actor.restore(state)
     for number, line in enumerate(lines, 1):
@@ -26,10 +28,10 @@ def serve(actor: Actor, state: Path | None, lines: Iterable[bytes], out: TextIO)
         if state:
             actor.save(state)
         decision = {"step": actor.step - 1} | asdict(actor.last_decision)
-        print(json.dumps(decision), file=out, flush=True)
+        print(json.dumps(decision, default=np.ndarray.tolist), file=out, flush=True)
 
 
-def _advance(actor: Actor, message: Any) -> None:
+def _advance(actor: Actor[Any], message: Any) -> None:
     if not isinstance(message, dict):
         raise PolicyError("Expected a JSON object that maps columns to values.")
     # A column that the policy reads is never taken as an instruction.

@@ -3,7 +3,7 @@
 import json
 import sys
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager, redirect_stdout
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -11,7 +11,7 @@ from typer import Argument, Exit, Option, Typer
 
 import foglamp as fl
 from foglamp.cli import options
-from foglamp.cli.options import Json, on_logs
+from foglamp.cli.options import Budget, Json, Out, on_environment, on_logs
 
 app = Typer(
     help="Evaluate and learn safe decision policies when the true state is hidden.",
@@ -28,24 +28,28 @@ _POLICY = "always:ACTION, logged, column:NAME, FILE.npz or module:function."
 def _explaining_errors() -> Iterator[None]:
     try:
         yield
-    except fl.FoglampError as error:
-        print(f"Error: {error}", file=sys.stderr)
-        raise Exit(options.BAD_INPUT) from None
+    except (fl.FoglampError, KeyboardInterrupt) as error:
+        failed = isinstance(error, fl.FoglampError)
+        said = f"Error: {error}" if failed else "Interrupted."
+        print(said, *getattr(error, "__notes__", ()), sep="\n", file=sys.stderr)
+        raise Exit(options.BAD_INPUT if failed else options.INTERRUPTED) from None
 
 
 @contextmanager
-def _progress(doing: str) -> Iterator[None]:
+def _progress(doing: str) -> Iterator[Callable[[str, int, int], None] | None]:
     """A bar on a terminal, and nothing elsewhere."""
     if not sys.stderr.isatty():
-        yield
+        yield None
         return
     from rich.console import Console
     from rich.progress import BarColumn, Progress, TimeElapsedColumn
 
     columns = ("{task.description}", BarColumn(), TimeElapsedColumn())
     with Progress(*columns, console=Console(stderr=True), transient=True) as progress:
-        progress.add_task(doing, total=None)
-        yield
+        task = progress.add_task(doing, total=None)
+        yield lambda doing, done, total: progress.update(
+            task, description=doing, completed=done, total=total
+        )
 
 
 @app.command()
@@ -103,28 +107,79 @@ def learn(
     read: Callable[[], fl.Logs],
     settings: dict[str, Any],
     *,
-    budget: Annotated[
-        list[str] | None, Option(help="COST=LIMIT on the expected total, or COST=LIMIT/step.")
-    ] = None,
-    out: Annotated[Path | None, Option(help="Where to save the policy (.npz).")] = None,
+    budget: Budget = None,
+    out: Out = None,
     uses: Annotated[list[str] | None, Option(help="The only columns the policy may read.")] = None,
     randomize: Annotated[bool, Option("--randomize", help="Allow a mixture of plans.")] = False,
     as_json: Json = False,
 ) -> None:
     """Learn a policy within budgets, and judge it on held-out episodes."""
     budgets = options.assignments("--budget", budget or [], options.budget)
-    if out and (out.suffix != ".npz" or not out.parent.is_dir()):
-        raise fl.FoglampError(f"--out takes a .npz file in a folder that exists, not {out}.")
+    _check_out(out)
     with _progress("Learning"):
         logs, usable = read(), None if uses is None else options.names(uses)
         result = fl.learn(logs, budgets=budgets, uses=usable, randomize=randomize, **settings)
+    _conclude(result, repr(logs), out, as_json)
+
+
+@app.command()
+@_explaining_errors()
+@on_environment
+def train(
+    settings: dict[str, Any],
+    env_id: Annotated[str, Argument(help="A registered Gymnasium environment, or MODULE:ID.")],
+    *,
+    budget: Budget = None,
+    steps: Annotated[int, Option(help="To learn from.")] = 5000,
+    out: Out = None,
+    costs: Annotated[
+        list[str] | None, Option(help="Keys of info to record, without budgets.")
+    ] = None,
+    verdict_episodes: Annotated[int | None, Option(help="By default, as the budgets need.")] = None,
+    checkpoint: Annotated[
+        Path | None, Option(help="Keeps every step, and resumes from them.")
+    ] = None,
+    start_policy: Annotated[str | None, Option(help="A safe policy to explore around.")] = None,
+    logs: Annotated[
+        str | None, Option(help="Earlier episodes to start from. Needs --roles.")
+    ] = None,
+    roles: Annotated[Path | None, Option(help="A TOML file with the roles in --logs.")] = None,
+    as_json: Json = False,
+) -> None:
+    """Learn a policy within budgets from trials, and judge it on fresh episodes."""
+    budgets = options.assignments("--budget", budget or [], options.budget)
+    _check_out(out)
+    env, horizon = options.environment(env_id)
+    settings.setdefault("horizon", horizon)
+    with closing(env), redirect_stdout(sys.stderr), _progress("Training") as progress:
+        result = fl.train(
+            env,
+            budgets=budgets,
+            steps=steps,
+            costs=options.names(costs) if costs else None,
+            verdict_episodes=verdict_episodes,
+            checkpoint=checkpoint,
+            start_policy=options.policy(start_policy) if start_policy else None,
+            logs=fl.read_logs(logs, roles=roles) if logs else None,
+            progress=progress,
+            **settings,
+        )
+    _conclude(result, env_id, out, as_json)
+
+
+def _check_out(out: Path | None) -> None:
+    if out and (out.suffix != ".npz" or not out.parent.is_dir()):
+        raise fl.FoglampError(f"--out takes a .npz file in a folder that exists, not {out}.")
+
+
+def _conclude(result: fl.Result, title: str, out: Path | None, as_json: bool) -> None:
     if out:
         result.policy.save(out)
     if as_json:
         print(json.dumps(result.to_dict(), indent=2))
     else:
         saved = f"Saved the policy to {out}." if out else "To keep the policy, give --out FILE.npz."
-        print(logs, result, saved, sep="\n")
+        print(title, result, saved, sep="\n")
     if result.verdict not in (None, "met"):
         raise Exit(options.NOT_SHOWN_SAFE)
 
@@ -132,7 +187,7 @@ def learn(
 @app.command()
 @_explaining_errors()
 def act(
-    policy: Annotated[Path, Argument(help="A file that learn saved.")],
+    policy: Annotated[Path, Argument(help="A file that learn or train saved.")],
     state: Annotated[
         Path | None, Option(help="Keeps the episode's memory from one run to the next.")
     ] = None,

@@ -4,9 +4,13 @@ import csv
 import json
 import shlex
 from dataclasses import asdict
+from functools import partial
 from pathlib import Path
 
 import foglamp as fl
+from foglamp.bridge.model import fit_model
+from foglamp.learning.offline import learn_from_logs
+from foglamp.results.ledger import open_ledger
 from foglamp.tasks.clinic import Clinic
 
 _BUDGET = 0.6
@@ -26,7 +30,14 @@ def run_demo(folder: Path, episodes: int, seed: int) -> str:
         proxies=[],
         instruments=[],
     )
-    naive = fl.learn(naive_logs, budgets=budgets, uses=roles.proxies, seed=seed)
+    naive = learn_from_logs(
+        naive_logs,
+        partial(fit_model, seed=seed, kernel="gaussian", bridges="auto", regularize=True),
+        open_ledger(naive_logs),
+        budgets=budgets,
+        uses=roles.proxies,
+        seed=seed,
+    )
     doctors = fl.evaluate(logs, fl.logged(), seed=seed)
 
     ours, theirs = (

@@ -4,16 +4,18 @@ import importlib
 import sys
 from collections.abc import Callable
 from functools import wraps
-from inspect import Parameter, signature
+from inspect import Parameter, Signature, signature
 from pathlib import Path
 from typing import Annotated, Any
 
+import gymnasium as gym
 from typer import Argument, Option
 
 import foglamp as fl
 
 BAD_INPUT = 2
 NOT_SHOWN_SAFE = 3
+INTERRUPTED = 130
 
 
 def _group(panel: str, **options: tuple[Any, str]) -> list[Parameter]:
@@ -33,7 +35,7 @@ _READING = _group(
     roles=(Path, "A TOML file with any of these keys. Flags override it."),
     episode=(str, "The column that names each episode."),
     time=(str, "The column that orders its steps."),
-    action=(str, "The action taken."),
+    action=(list[str], "The action taken."),
     reward=(str, "The reward that followed."),
     costs=(list[str], "The costs that followed."),
     covariates=(list[str], "What swayed the action, or carries over between steps."),
@@ -43,6 +45,7 @@ _READING = _group(
     weight=(str, "Each episode's weight."),
 ) + _group(
     "Reading",
+    action_bounds=(list[str], "LOW:HIGH makes the action continuous. Or NAME=LOW:HIGH for each."),
     categorical=(list[str], "Columns of numbers that are labels."),
     allow_gaps=(bool, "Take rows as consecutive steps despite gaps in time."),
     day_first=(bool, "Whether 03/04/2026 is the 3rd of April."),
@@ -66,6 +69,13 @@ _SOURCE = Parameter(
     annotation=Annotated[str, Argument(help="CSV or Parquet logs, or a glob.")],
 )
 
+Budget = Annotated[
+    list[str] | None,
+    Option(
+        help="COST=LIMIT on the expected total, COST=LIMIT/step, or COST=LIMIT/5steps for a window."
+    ),
+]
+Out = Annotated[Path | None, Option(help="Where to save the policy (.npz).")]
 Json = Annotated[bool, Option("--json", help="Print only JSON.")]
 
 
@@ -82,15 +92,43 @@ def on_logs(command: Callable[..., None]) -> Callable[..., None]:
             for group in (_READING, _SETTINGS)
         )
         reading = {k: names(v) if isinstance(v, list) else v for k, v in reading.items()}
-        if "bounds" in settings:
-            settings["bounds"] = assignments("--bounds", settings["bounds"], _range, "LOW:HIGH")
-        if after := settings.get("after_termination"):
-            settings["after_termination"] = assignments("--after-termination", after, float)
-        command(lambda: fl.read_logs(file, **reading), settings, **given)
+        if len(reading.get("action", ())) == 1:
+            reading["action"] = reading["action"][0]
+        if limits := reading.get("action_bounds"):
+            bare = len(limits) == 1 and "=" not in limits[0]
+            ranges = assignments(
+                "--action-bounds", [f"all={limits[0]}"] if bare else limits, _range, "LOW:HIGH"
+            )
+            reading["action_bounds"] = ranges["all"] if bare else ranges
+        command(lambda: fl.read_logs(file, **reading), _parsed(settings), **given)
 
-    own = list(signature(command).parameters.values())[2:]
-    parameters = [_SOURCE, *own, *_READING, *_SETTINGS]
-    run.__signature__ = signature(command).replace(parameters=parameters)  # type: ignore[attr-defined]
+    return _signed(
+        run, [_SOURCE, *list(signature(command).parameters.values())[2:], *_READING, *_SETTINGS]
+    )
+
+
+def on_environment(command: Callable[..., None]) -> Callable[..., None]:
+    """Give a `command(settings, ...)` the options for the settings that do not concern logs."""
+    group = [p for p in _SETTINGS if p.name not in ("kernel", "bridges")]
+
+    @wraps(command)
+    def run(**given: Any) -> None:
+        settings = {p.name: value for p in group if (value := given.pop(p.name)) is not None}
+        command(_parsed(settings), **given)
+
+    return _signed(run, [*list(signature(command).parameters.values())[1:], *group])
+
+
+def _parsed(settings: dict[str, Any]) -> dict[str, Any]:
+    if "bounds" in settings:
+        settings["bounds"] = assignments("--bounds", settings["bounds"], _range, "LOW:HIGH")
+    if after := settings.get("after_termination"):
+        settings["after_termination"] = assignments("--after-termination", after, float)
+    return settings
+
+
+def _signed(run: Callable[..., None], parameters: list[Parameter]) -> Callable[..., None]:
+    run.__signature__ = Signature(parameters)  # type: ignore[attr-defined]
     run.__annotations__ = {p.name: p.annotation for p in parameters}
     return run
 
@@ -117,13 +155,30 @@ def assignments(
 
 
 def budget(text: str) -> Any:
-    amount = text.removesuffix("/step")
-    return float(amount) if amount == text else fl.per_step(float(amount))
+    amount, slash, over = text.partition("/")
+    if not slash:
+        return float(amount)
+    if over == "step":
+        return fl.per_step(float(amount))
+    if not over.endswith("steps"):
+        raise ValueError
+    return fl.window(steps=int(over.removesuffix("steps")), at_most=float(amount))
 
 
 def _range(text: str) -> tuple[float, float]:
     low, high = map(float, text.split(":"))
     return low, high
+
+
+def environment(name: str) -> tuple[Any, int | None]:
+    """The environment, and its registered limit on steps, which is left for the caller to keep."""
+    sys.path.insert(0, "")  # For MODULE:ID, as in `policy`.
+    try:
+        # Gymnasium's own wrappers refuse a step of six items.
+        env = gym.make(name, disable_env_checker=True, max_episode_steps=-1)
+    except (gym.error.Error, ImportError, TypeError, ValueError) as error:
+        raise fl.EnvError(f"Cannot make the environment {name}: {error}") from None
+    return env, gym.spec(env.spec.id).max_episode_steps if env.spec else None
 
 
 def policy(text: str) -> Any:

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -33,6 +34,12 @@ class Numeric:
         if self.seen_missing:
             out[:, 1] = missing
 
+    def one(self, value: Any) -> list[float]:
+        """`write` for one plain number, without the cost of arrays. Else a LookupError."""
+        if not (isinstance(value, (float, int, np.floating)) and self.low <= value <= self.high):
+            raise LookupError
+        return [(float(value) - self.centre) / self.scale, 0.0][: self.width]
+
     def familiar(self, column: Column) -> Bools:
         inside = (self.low <= column.data) & (column.data <= self.high)
         return np.where(column.missing, self.seen_missing, inside)
@@ -55,6 +62,12 @@ class Categorical:
         known = [position.get(label_key(label), -1) for label in column.labels or ()]
         index = np.array([*known, len(self.labels)])[column.data]
         out[:] = index[:, None] == np.arange(self.width)
+
+    def one(self, value: Any) -> list[float]:
+        """`write` for one of the labels, spelled as it is here. Else a LookupError."""
+        if value not in self.labels:
+            raise LookupError
+        return [float(value == label) for label in self.labels] + [0.0] * self.seen_missing
 
     def familiar(self, column: Column) -> Bools:
         indicators = np.empty((len(column.data), self.width))

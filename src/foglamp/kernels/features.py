@@ -165,3 +165,10 @@ def product(left: Floats, right: Floats) -> Floats:
 def indicators(index: Ints, count: int) -> Floats:
     """Rows × `count`, with a 1 in each row's column."""
     return (index == np.arange(count)[:, None]).astype(float).T
+
+
+def lagged(features: Floats, step: Ints, lag: int) -> Floats:
+    """Each row gets the features from `lag` steps earlier in its episode, or zeros."""
+    shifted = np.zeros_like(features)
+    np.multiply(features[:-lag], (step[lag:] >= lag)[:, None], out=shifted[lag:])
+    return shifted

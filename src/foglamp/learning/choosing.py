@@ -12,8 +12,9 @@ from foglamp.arrays import Floats
 from foglamp.bridge.model import BridgeModel
 from foglamp.learning.search import Candidate, Limits, Search
 from foglamp.learning.setting import prepare
-from foglamp.policies.learned import Policy
+from foglamp.policies.graph import GraphPolicy
 from foglamp.results.ledger import Ledger
+from foglamp.results.model import Model
 
 _POWER = 0.9
 """The margin is such that the held-out episodes should show a budget to be met this often."""
@@ -26,6 +27,7 @@ class Chooser:
     def __init__(
         self,
         model: BridgeModel,
+        judge: Model,
         ledger: Ledger,
         budgets: dict[str, float],
         uses: tuple[str, ...],
@@ -33,14 +35,14 @@ class Chooser:
         pessimism: float,
         rng: np.random.Generator,
     ) -> None:
-        self._model, self._ledger, self._budgets = model, ledger, budgets
+        self._model, self._judge, self._ledger, self._budgets = model, judge, ledger, budgets
         self._planner, self._observer, self._propensity = prepare(
             model.fit, ledger, uses, model.kernel, rng
         )
         self._costs = np.array([ledger.names.index(name) for name in budgets], int)
         self._search = Search(self._planner, self._costs, pessimism)
 
-    def choose(self, level: float, *, randomize: bool) -> Policy:
+    def choose(self, level: float, *, randomize: bool) -> GraphPolicy:
         search, costs, budgets = self._search, self._costs, np.array([*self._budgets.values()])
         # The verdict has as many episodes as the search. A cost must clear the half-width of its
         # interval, and the difference between two independent estimates.
@@ -62,7 +64,7 @@ class Chooser:
                 candidates = [nearby[chances.argmax()]]
             if len(tried) > 1 and candidates == tried[-1][1]:
                 break
-            measured = self._model.measure(self._policy(candidates, mixture), self._ledger)
+            measured = self._judge.measure(self._ledger, self._policy(candidates, mixture))[0][0]
             error = np.sqrt(measured.variances["sampling"][costs])
             needed = np.nan_to_num(measured.limits(level)[1][costs] + room * error, nan=np.inf)
             excess = (needed - error / 2 - budgets).clip(0) / np.maximum(high - low, 1e-300)[costs]
@@ -81,8 +83,8 @@ class Chooser:
             search.explore(limits, _ROUNDS_PER_BUDGET * (min(len(costs), 4) + (len(tried) == 1)))
         return self._policy(*min(tried, key=lambda each: each[0])[1:])
 
-    def _policy(self, candidates: list[Candidate], mixture: Floats) -> Policy:
-        return Policy(
+    def _policy(self, candidates: list[Candidate], mixture: Floats) -> GraphPolicy:
+        return GraphPolicy(
             actions=self._model.logs.actions,
             observer=self._observer,
             edges=tuple(self._planner.edges),

@@ -12,8 +12,11 @@ from foglamp.learning.result import Result
 from foglamp.logs.episodes import Logs
 from foglamp.policies.learned import Policy
 from foglamp.policies.rules import logged
-from foglamp.results.budgets import joint_level, judge, overall
+from foglamp.policies.shield import Window
+from foglamp.results.budgets import Budgets, joint_level, judge, overall, total_budgets, windows_in
 from foglamp.results.ledger import Ledger
+from foglamp.results.model import Model
+from foglamp.unconfounded.model import PredictiveModel
 
 PESSIMISM = 1.0
 _FEWEST_EPISODES = 40
@@ -23,17 +26,27 @@ _HELD_OUT_FOR_VERDICT = 0.5
 
 def learn_from_logs(
     logs: Logs,
-    fit: Callable[[Logs], BridgeModel],
+    fit: Callable[[Logs], BridgeModel | PredictiveModel],
     ledger: Ledger,
     *,
-    budgets: dict[str, float],
+    budgets: Budgets,
     uses: Sequence[str] | None,
-    randomize: bool,
-    pessimism: float,
-    level: float,
-    rng: np.random.Generator,
+    randomize: bool = False,
+    pessimism: float = PESSIMISM,
+    level: float = 0.95,
+    seed: int,
 ) -> Result:
-    usable = _usable(logs, uses)
+    rng = np.random.default_rng(seed)
+    usable, limits, windows = (
+        _usable(logs, uses),
+        total_budgets(budgets, ledger),
+        windows_in(budgets),
+    )
+    if windows and logs.roles.proxies:
+        raise FoglampError(
+            "A window limit is kept by planning on the predictive-state model, which is for logs"
+            " without proxies. Give a limit on the episode's total, or per_step."
+        )
     if logs.episodes < _FEWEST_EPISODES:
         units = "blocks of rows" if logs.continuing else "episodes"
         raise LogsError(
@@ -47,26 +60,36 @@ def learn_from_logs(
     level = joint_level(level, len(budgets))
     with np.errstate(over="ignore", invalid="ignore"):  # The search discards plans that overflow.
         model = fit(logs.select(~held_out))
-        chooser = Chooser(model, ledger, budgets, usable, pessimism=pessimism, rng=rng)
-        policy = replace(chooser.choose(level, randomize=randomize), data_hash=logs.digest())
-    del model, chooser  # Two fits need not be in memory at once.
-    return _judged(policy, fit(logs.select(held_out)), ledger, level)
+        exact = model if isinstance(model, BridgeModel) else None if windows else model.markov
+        if exact:
+            chooser = Chooser(exact, model, ledger, limits, usable, pessimism=pessimism, rng=rng)
+            policy: Policy = replace(chooser.choose(level, randomize=randomize), roles=logs.roles)
+            del chooser
+        else:
+            from foglamp.learning.confined import choose_confined
+
+            assert isinstance(model, PredictiveModel)
+            policy = choose_confined(
+                model, ledger, limits, windows, usable, pessimism=pessimism, level=level, rng=rng
+            )
+    del model, exact  # Two fits need not be in memory at once.
+    policy = replace(policy, data_hash=logs.digest())
+    return _judged(policy, windows, fit(logs.select(held_out)), ledger, level)
 
 
-def _judged(policy: Policy, model: BridgeModel, ledger: Ledger, level: float) -> Result:
-    measured, improvement = model.measure(policy, ledger), None
-    estimate = model.report(measured, ledger, level, policy)
-    steps_lost = np.ones(ledger.horizon) - measured.survival
-    if model.logs.continuing or ledger.horizon <= model.logs.horizon:
-        gained = measured - model.measure(logged(), ledger)
-        improvement = model.report(gained, ledger, level, policy, logged())
-        steps_lost = np.zeros(ledger.horizon) - gained.survival
-    verdicts, reasons = judge(policy.budgets, estimate, steps_lost, model.logs, ledger)
+def _judged(
+    policy: Policy, windows: dict[str, Window], model: Model, ledger: Ledger, level: float
+) -> Result:
+    compared = model.logs.continuing or ledger.horizon <= model.logs.horizon
+    estimates, measured = model.estimates(ledger, level, policy, *[logged()] * compared)
+    steps_lost = np.full(ledger.horizon, float(not compared)) - measured[-1].survival
+    verdicts, reasons = judge(policy.budgets, windows, estimates[0], steps_lost, model.logs, ledger)
     return Result(
         policy=replace(policy, verdict=overall(verdicts)),
-        estimate=estimate,
-        improvement=improvement,
+        estimate=estimates[0],
+        improvement=estimates[-1] if compared else None,
         budgets=policy.budgets,
+        windows=windows,
         verdicts=verdicts,
         notes=tuple(reasons),
     )

@@ -46,8 +46,11 @@ class Logs:
     columns: Mapping[str, Column]
     """The covariates, proxies and instruments."""
     actions: tuple[Label, ...]
-    action: Ints
-    """Each row's index into `actions`."""
+    """The labels. There are none if actions are continuous."""
+    action: Values
+    """Each row's index into `actions`, or else rows × action columns."""
+    action_bounds: Floats
+    """(low, high) × continuous action columns."""
     outcomes: Floats
     """Rows × (reward, then each cost)."""
     step: Ints
@@ -84,6 +87,11 @@ class Logs:
     def continuing(self) -> bool:
         """Whether the rows are one continuing record, not separate episodes."""
         return self.roles.episode is None and self.roles.time is not None
+
+    @property
+    def continuous(self) -> bool:
+        """Whether actions are amounts, not labels."""
+        return not self.actions
 
     @property
     def missing(self) -> dict[str, int]:

@@ -2,12 +2,13 @@
 
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
+from typing import Any
 
 import numpy as np
 
 from foglamp.arrays import Floats, Ints, Values
 from foglamp.errors import LogsError, listing
-from foglamp.logs import values
+from foglamp.logs import amounts, values
 from foglamp.logs.cells import Field, Table
 from foglamp.logs.episodes import Logs
 from foglamp.logs.labels import Label
@@ -22,7 +23,7 @@ Names = str | Iterable[str]
 def read_logs(
     source: object,
     *,
-    action: str | None = None,
+    action: Names | None = None,
     reward: str | None = None,
     costs: Names | None = None,
     covariates: Names | None = None,
@@ -33,6 +34,7 @@ def read_logs(
     terminated: str | None = None,
     weight: str | None = None,
     roles: RoleSource | None = None,
+    action_bounds: Any = None,
     categorical: Names | None = None,
     allow_gaps: bool | None = None,
     day_first: bool | None = None,
@@ -44,8 +46,8 @@ def read_logs(
     Args:
         source: A CSV, TSV or Parquet file, a glob of them, a pandas, Polars or Arrow table, or a
             dict of columns.
-        action: The column of actions, which are categories.
-        reward: The column to make large.
+        action: The column of actions, which are categories unless `action_bounds` is given.
+        reward: The column to make large. Forecasts need none.
         costs: Columns to keep within budgets.
         covariates: What the action's chooser may have looked at, or what carries over from
             earlier steps.
@@ -57,6 +59,8 @@ def read_logs(
         terminated: True in the row after which an episode ended, rather than being cut short.
         weight: Each episode's weight, zero or more.
         roles: A TOML file or a mapping with any of these keywords. Those given here override it.
+        action_bounds: Makes the action continuous, in one or several columns: (low, high) for
+            them all, or a pair for each, by name or in order.
         categorical: Observation columns to read as categories even though they hold numbers.
         allow_gaps: Take an episode's rows as consecutive steps even where a regular time skips.
         day_first: Whether 03/04/2026 is in April. Needed only if no date in the column shows it.
@@ -78,15 +82,19 @@ def _read(table: Table, roles: Roles, options: Options) -> Logs:
         name: Field(table, name, cells)
         for name, cells in zip(roles.named, table.read(roles.named), strict=True)
     }
-    rows = len(fields[roles.action].cells)
+    rows = len(fields[roles.action_columns[0]].cells)
     if not rows:
         raise LogsError(f"{table.source} has no rows. It needs one row for each decision.")
 
     # Each column's cells are let go once they are typed, which keeps the peak of memory low.
     outcomes = np.empty((rows, len(roles.outcomes)))
     for at, name in enumerate(roles.outcomes):
-        outcomes[:, at] = values.required_numbers(fields.pop(name), "cost" if at else "reward")
-    actions, action = values.actions(fields.pop(roles.action))
+        role = "reward" if name == roles.reward else "cost"
+        outcomes[:, at] = values.required_numbers(fields.pop(name), role)
+    bounds = amounts.bounds(options.action_bounds, roles.action_columns)
+    chosen = [fields.pop(name) for name in roles.action_columns]
+    actions, action = ((), amounts.read(chosen, bounds)) if bounds.size else values.actions(*chosen)
+    del chosen
     columns = {
         name: values.observation(fields.pop(name), categorical=name in options.categorical)
         for name in roles.observations
@@ -95,11 +103,12 @@ def _read(table: Table, roles: Roles, options: Options) -> Logs:
     if roles.terminated is not None:
         terminated = values.flags(fields[roles.terminated])
     weight = np.ones(rows) if roles.weight is None else _weights(fields[roles.weight])
-    spare = _spare(table, taken, actions)
+    spare = _spare(table, taken, actions) if actions else {}
 
     if roles.episode is None and roles.time is None:
-        content = [*(column.data for column in columns.values()), action, *outcomes.T]
-        content += [terminated, weight, *(c for c in spare.values() if not isinstance(c, str))]
+        content = [*(column.data for column in columns.values()), *action.reshape(rows, -1).T]
+        content += [*outcomes.T, terminated, weight]
+        content += [c for c in spare.values() if not isinstance(c, str)]
         steps = Steps(sort_rows(content, rows), np.zeros(rows - 1, bool))
     else:
         steps = _steps(fields, roles, options, rows)
@@ -115,6 +124,7 @@ def _read(table: Table, roles: Roles, options: Options) -> Logs:
         columns={name: columns.pop(name)[order] for name in roles.observations},
         actions=actions,
         action=action[order],
+        action_bounds=bounds,
         outcomes=outcomes[order],
         step=steps.step,
         terminated=terminated[order],

@@ -19,8 +19,9 @@ _LISTS = ("costs", "covariates", "proxies", "instruments", "categorical")
 class Roles:
     """Column names by role, spelled as the user gave them."""
 
-    action: str
-    reward: str
+    action: str | tuple[str, ...]
+    """Continuous actions may have several columns."""
+    reward: str | None = None
     costs: tuple[str, ...] = ()
     covariates: tuple[str, ...] = ()
     proxies: tuple[str, ...] = ()
@@ -36,8 +37,12 @@ class Roles:
         return self.covariates + self.proxies
 
     @property
+    def action_columns(self) -> tuple[str, ...]:
+        return (self.action,) if isinstance(self.action, str) else self.action
+
+    @property
     def outcomes(self) -> tuple[str, ...]:
-        return (self.reward, *self.costs)
+        return self.costs if self.reward is None else (self.reward, *self.costs)
 
     @property
     def observations(self) -> tuple[str, ...]:
@@ -51,7 +56,7 @@ class Roles:
             (role, name)
             for role, value in values
             if value is not None
-            for name in (value if role in _LISTS else [value])
+            for name in ([value] if isinstance(value, str) else value)
         ]
 
     @property
@@ -63,6 +68,7 @@ class Roles:
 class Options:
     """What a table cannot say about itself."""
 
+    action_bounds: Any = None
     categorical: tuple[str, ...] = ()
     allow_gaps: bool = False
     day_first: bool | None = None
@@ -93,9 +99,8 @@ def gather(roles: RoleSource | None, keywords: Mapping[str, Any]) -> tuple[Roles
         for key, value in (*stored.items(), *keywords.items())
         if value is not None
     }
-    for key in ("action", "reward"):
-        if key not in given:
-            raise LogsError(f'No column is named as the {key}. Add {key}="COLUMN" to the roles.')
+    if not given.get("action"):
+        raise LogsError('No column is named as the action. Add action="COLUMN" to the roles.')
     found = Roles(**{key: given[key] for key in role_keys if key in given})
     options = Options(**{key: given[key] for key in option_keys if key in given})
     if len(found.observations) > MOST_COLUMNS:
@@ -124,7 +129,9 @@ def _load(path: str | os.PathLike[str]) -> dict[str, Any]:
 
 
 def _checked(key: str, value: Any) -> Any:
-    if key in _LISTS:
+    if key == "action_bounds":
+        return value
+    if key in _LISTS or (key == "action" and not isinstance(value, str)):
         many = isinstance(value, Iterable) and not isinstance(value, str)
         names = tuple(value) if many else (value,)
         if all(isinstance(name, str) for name in names):

@@ -150,7 +150,7 @@ def _check_few(field: Field, labels: Sequence[Label]) -> None:
         advice = (
             "Group them into fewer."
             if isinstance(labels[0], str)
-            else "It looks continuous, and only categories are supported: round it to a few levels."
+            else "It looks continuous: give its range, as action_bounds=(low, high)."
         )
         raise field.error(
             f"it has {len(labels):,} different actions in {rows:,} rows, such as "

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -81,7 +82,25 @@ def rule_controller(rule: Rule, logs: Logs, rows: Ints, horizon: int) -> Control
 def column_controller(name: str, logs: Logs, rows: Ints) -> Controller:
     if name in logs.roles.observed:
         return rule_controller(lambda now: now[name], logs, rows, 1)
-    if name == logs.roles.action:
+    action = _spare_column(name, logs)
+    return tabulated_controller(lambda step: action, logs, rows)
+
+
+def tabulated_controller(at: Callable[[int], Ints], logs: Logs, rows: Ints) -> Controller:
+    """`at(step)` is the action in every row of the logs."""
+    last: list[Any] = [None, None]
+
+    def moves(step: int) -> Moves:
+        if (action := at(step)) is not last[0]:
+            taken = action[rows] == np.arange(len(logs.actions))[:, None, None]
+            last[:] = action, Moves.forgetting(taken)
+        return last[1]
+
+    return moves
+
+
+def _spare_column(name: str, logs: Logs) -> Ints:
+    if name in logs.roles.action_columns:
         raise PolicyError(f"{name!r} is the logged action: evaluate it as the logged policy.")
     spare = {name_key(each): column for each, column in logs.spare.items()}
     action = logs.spare.get(name, spare.get(name_key(name)))
@@ -92,5 +111,4 @@ def column_controller(name: str, logs: Logs, rows: Ints) -> Controller:
         )
     if isinstance(action, str):
         raise PolicyError(f"Column {name!r} cannot be a policy: {action}.")
-    moves = Moves.forgetting(action[rows] == np.arange(len(logs.actions))[:, None, None])
-    return lambda step: moves
+    return action

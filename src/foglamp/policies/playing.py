@@ -1,7 +1,8 @@
 """Playing any policy step by step, on a batch of episodes."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
+from typing import Any
 
 import numpy as np
 
@@ -18,6 +19,7 @@ from foglamp.policies.rules import (
     Now,
     Readable,
     Rule,
+    amounts,
     answer_of,
     chances,
 )
@@ -28,6 +30,33 @@ AnyPolicy = Policy | Rule | FromHistory | FromColumn | Logged
 def draw(chances: Floats, rng: np.random.Generator) -> Ints:
     """One index from each row of probabilities."""
     return (chances.cumsum(axis=1)[:, :-1] <= rng.random((len(chances), 1))).sum(axis=1)
+
+
+@dataclass(frozen=True)
+class Choices:
+    """What an action can be: one of `labels`, or else amounts of `columns` within `bounds`."""
+
+    labels: tuple[Label, ...]
+    columns: tuple[str, ...] = ()
+    bounds: Floats = field(default_factory=lambda: np.zeros((2, 0)))
+
+    def drawn(self, answer: Any, rows: int, rng: np.random.Generator) -> Values:
+        """A policy's answer, as logs hold actions."""
+        if self.labels:
+            return draw(chances(answer, self.labels, rows).T, rng)
+        return amounts(answer, self.columns, self.bounds, rows)
+
+    def shown(self, action: Values) -> Values:
+        """The reverse: actions as a rule is told of them."""
+        if self.labels:
+            return np.array(self.labels)[action]
+        return action[..., 0] if len(self.columns) == 1 else action
+
+    def nothing(self, rows: int) -> Values:
+        """The previous action at an episode's first step."""
+        if self.labels:
+            return np.full(rows, None)
+        return self.shown(np.full((rows, len(self.columns)), np.nan))
 
 
 @dataclass(frozen=True)
@@ -65,26 +94,53 @@ class Paths:
 
 
 def player(
-    policy: AnyPolicy, actions: tuple[Label, ...], episodes: int, rng: np.random.Generator
-) -> Callable[[Mapping[str, Values]], Ints]:
-    """A function from each step's observations to indices into `actions`."""
+    policy: AnyPolicy, choices: Choices, episodes: int, rng: np.random.Generator
+) -> Callable[[Mapping[str, Values], Values | None], Values]:
+    """A function from each step's observations, and the actions just taken, to the next actions.
+
+    Both are as logs hold them.
+    """
     if isinstance(policy, FromColumn | Logged):
         raise PolicyError("A policy that is read from the logs cannot act in a simulator.")
+    require_policy(policy)
     actor = policy.start(batch=episodes, seed=rng) if isinstance(policy, Policy) else None
     seen: list[Mapping[str, Values]] = []
-    taken: list[Values] = [np.full(episodes, None)]
+    taken: list[Values] = [choices.nothing(episodes)]
 
-    def choose(observation: Mapping[str, Values]) -> Ints:
+    def choose(observation: Mapping[str, Values], previous: Values | None) -> Values:
         seen.append(observation)
+        if previous is not None:
+            taken.append(choices.shown(previous))
         if isinstance(policy, FromHistory):
             past = Readable(tuple(observation), lambda name: np.stack([o[name] for o in seen], 1))
-            answer = policy.rule(History(past, np.array(taken[1:]).reshape(-1, episodes).T))
+            before = np.stack(taken[1:], axis=1) if taken[1:] else taken[0][:, None][:, :0]
+            answer = answer_of(policy.rule, History(past, before))
         elif callable(policy):
-            answer = policy(Now(observation, len(seen) - 1, taken[-1]))
+            answer = answer_of(policy, Now(observation, len(seen) - 1, taken[-1]))
         elif actor:
             answer = actor.act(observation)
-        action = draw(chances(answer, actions, episodes).T, rng)
-        taken.append(np.array(actions)[action])
-        return action
+        return choices.drawn(answer, episodes, rng)
 
     return choose
+
+
+def replaying(policy: Policy, logs: Logs) -> FromHistory:
+    """A deterministic learned policy, as a rule on the history."""
+    policy.columns_in(logs), policy.actions_in(logs)
+
+    def rule(history: History) -> Values:
+        actor = policy.start(batch=len(history.actions))
+        for step in range(history.step + 1):
+            seen = {name: history.observations[name][:, step] for name in policy.uses}
+            action = actor.act(seen, previous_action=history.actions[:, step - 1] if step else None)
+        return action
+
+    return FromHistory(rule)
+
+
+def require_policy(policy: object) -> None:
+    if not (isinstance(policy, Policy | FromHistory | FromColumn | Logged) or callable(policy)):
+        raise PolicyError(
+            f"{policy!r} is not a policy. Give always(action), logged(), column(name),"
+            " from_history(rule), a function of the observation, or a learned policy."
+        )

@@ -8,6 +8,7 @@ import numpy as np
 
 from foglamp.arrays import Floats, Values
 from foglamp.errors import PolicyError, listing
+from foglamp.logs.amounts import outside
 from foglamp.logs.labels import Label, label_key
 
 
@@ -80,9 +81,9 @@ Rule = Callable[[Now], Any]
 
 @dataclass(frozen=True)
 class Always:
-    action: Label
+    action: Any
 
-    def __call__(self, now: Now) -> Label:
+    def __call__(self, now: Now) -> Any:
         return self.action
 
 
@@ -101,7 +102,7 @@ class FromHistory:
     rule: Callable[[History], Any]
 
 
-def always(action: Label) -> Always:
+def always(action: Any) -> Always:
     """The policy that takes one action at every step."""
     return Always(action)
 
@@ -150,6 +151,29 @@ def chances(answer: Any, actions: tuple[Label, ...], rows: int) -> Floats:
         table[index] += same
         unmatched ^= same
     return table
+
+
+def amounts(answer: Any, names: tuple[str, ...], bounds: Floats, rows: int) -> Floats:
+    """Rows × continuous action columns, from numbers or a mapping from column to numbers."""
+    expected = f"Give {listing(names)} as numbers, for each of {rows} rows"
+    try:
+        if isinstance(answer, Mapping):
+            answer = np.column_stack([np.broadcast_to(answer[name], rows) for name in names])
+        array = np.asarray(answer.split(",") if isinstance(answer, str) else answer, float)
+        if len(names) == 1 and array.ndim == 1:
+            array = array[:, None]
+        array = np.broadcast_to(
+            array.reshape(rows, -1) if array.ndim > 2 else array, (rows, len(names))
+        )
+    except (KeyError, TypeError, ValueError):
+        raise PolicyError(f"The actions are continuous. {expected}.") from None
+    if (wrong := np.isnan(array) | outside(array, *bounds)).any():
+        row, column = np.argwhere(wrong)[0]
+        raise PolicyError(
+            f"The action {names[column]} = {array[row, column]:g} is outside its bounds,"
+            f" {bounds[0, column]:g} to {bounds[1, column]:g}. Clip it to them."
+        )
+    return array
 
 
 def answer_of(rule: Callable[[Any], Any], batch: Now | History) -> Any:

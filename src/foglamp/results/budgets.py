@@ -9,12 +9,15 @@ from typing import Any, Literal
 import numpy as np
 
 from foglamp.arrays import Floats
-from foglamp.errors import FoglampError, listing
+from foglamp.errors import FoglampError, listing, require_count
 from foglamp.logs.episodes import Logs
+from foglamp.policies.shield import Window
 from foglamp.results.estimate import Estimate
 from foglamp.results.ledger import Ledger
 
 Verdict = Literal["met", "not met", "unknown"]
+
+MOST_WINDOW = 100
 
 
 @dataclass(frozen=True)
@@ -27,11 +30,23 @@ def per_step(amount: float) -> PerStep:
     return PerStep(amount)
 
 
-Budgets = Mapping[str, float | PerStep]
+def window(*, steps: int, at_most: float) -> Window:
+    """A limit on the cost to expect over the next `steps` steps, after every history."""
+    require_count("steps", steps, 1)
+    if steps > MOST_WINDOW:
+        raise FoglampError(f"A window is at most {MOST_WINDOW} steps, not {steps:,}.")
+    return Window(int(steps), _finite("a window", at_most))
+
+
+Budgets = Mapping[str, float | PerStep | Window]
+
+
+def windows_in(budgets: Budgets) -> dict[str, Window]:
+    return {name: budget for name, budget in budgets.items() if isinstance(budget, Window)}
 
 
 def total_budgets(budgets: Budgets, ledger: Ledger) -> dict[str, float]:
-    """Each budget as a limit on the expected episode total."""
+    """Each budget as a limit on the expected episode total. A window limit implies one."""
     totals: dict[str, float] = {}
     for name, budget in budgets.items():
         if name not in ledger.names[1:]:
@@ -39,12 +54,22 @@ def total_budgets(budgets: Budgets, ledger: Ledger) -> dict[str, float]:
                 f"There is a budget on {name!r}, which is not a cost. The costs are:"
                 f" {listing(ledger.names[1:])}. Name it in costs= when reading the logs."
             )
-        amount: Any = budget.amount if isinstance(budget, PerStep) else budget
-        if not (isinstance(amount, Real) and math.isfinite(amount)):
-            raise FoglampError(f"The budget on {name!r} must be a finite number, not {amount!r}.")
-        steps = float(ledger.discounts.sum()) if isinstance(budget, PerStep) else 1.0
-        totals[name] = float(amount) * steps
+        totals[name] = total_of(name, budget, ledger.discounts)
     return totals
+
+
+def total_of(name: str, budget: float | PerStep | Window, discounts: Floats) -> float:
+    if isinstance(budget, Window):
+        return budget.at_most * float(discounts[:: budget.steps].sum())
+    if isinstance(budget, PerStep):
+        return _finite(repr(name), budget.amount) * float(discounts.sum())
+    return _finite(repr(name), budget)
+
+
+def _finite(what: str, amount: Any) -> float:
+    if not (isinstance(amount, Real) and math.isfinite(amount)):
+        raise FoglampError(f"The budget on {what} must be a finite number, not {amount!r}.")
+    return float(amount)
 
 
 def joint_level(level: float, budgets: int) -> float:
@@ -53,11 +78,17 @@ def joint_level(level: float, budgets: int) -> float:
 
 
 def judge(
-    budgets: Mapping[str, float], policy: Estimate, steps_lost: Floats, logs: Logs, ledger: Ledger
+    budgets: Mapping[str, float],
+    windows: Mapping[str, Window],
+    policy: Estimate,
+    steps_lost: Floats | None,
+    logs: Logs,
+    ledger: Ledger,
 ) -> tuple[dict[str, Verdict], list[str]]:
     """A verdict on each budget, and the reasons for any that the intervals do not explain.
 
-    `steps_lost` is the logger's chance of reaching each step, minus the policy's.
+    `steps_lost` is the logger's chance of reaching each step, minus the policy's, if there
+    was a logger.
     """
     verdicts: dict[str, Verdict] = {}
     reasons = []
@@ -66,7 +97,18 @@ def judge(
         verdicts[name] = (
             "met" if cost.high <= budget else "not met" if cost.low > budget else "unknown"
         )
-        if verdicts[name] == "met" and name not in ledger.stated and policy.steps:
+        if name in windows and verdicts[name] != "not met":
+            verdicts[name] = "unknown"
+            reasons.append(
+                f"The window limit on {name} is kept when acting, as far as the model knows."
+                " Episodes can show that it is broken, but not that it holds after every history."
+            )
+        if (
+            verdicts[name] == "met"
+            and name not in ledger.stated
+            and policy.steps
+            and steps_lost is not None
+        ):
             # A lost step would have cost what the logger's did then, or the policy's do on average.
             rate = np.maximum(
                 _cost_by_step(logs, name, ledger.horizon), cost.high / policy.steps.value

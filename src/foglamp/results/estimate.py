@@ -19,6 +19,7 @@ _CAUSES = {
     "uncovered": "the policy takes actions in situations where the logs rarely show them",
     "unreached": "the proxies and instruments are too weak to correct all of the confounding"
     " (instruments that are known at the first step often help)",
+    "misfit": "two reasonable models of these logs disagree about this policy",
     "simulation": "a rule on the whole history has to be simulated, and that error grows with"
     " the horizon",
 }
@@ -92,6 +93,7 @@ def report(
     ledger: Ledger,
     *,
     level: float,
+    episodes: int,
     difference: bool,
     unidentified: str | None,
     notes: tuple[str, ...],
@@ -99,7 +101,7 @@ def report(
 ) -> Estimate:
     """Intervals within the feasible range. With a reason it is `unidentified`, the whole range."""
     least, most = ledger.range
-    span, episodes = most - least, measurement.influence.shape[1]
+    span = most - least
     if difference:
         least, most = -span, span
     low, high = measurement.limits(level)

@@ -83,6 +83,23 @@ class Ledger:
         return (lived * self.low + tails).min(axis=0), (lived * self.high + tails).max(axis=0)
 
 
+def check_totals(totals: Totals) -> None:
+    """What can be checked before there are any logs."""
+    if unknown := [name for name in totals if name not in Totals.__annotations__]:
+        raise FoglampError(f"There is no option {listing(unknown)}.")
+    require_mapping("bounds", totals.get("bounds"), '{"harm": (0, 10)}')
+    require_mapping("after_termination", totals.get("after_termination"), '{"harm": 1}')
+    if (horizon := totals.get("horizon")) is not None:
+        require_count("horizon", horizon, 1)
+        if horizon > MOST_STEPS:
+            raise FoglampError(
+                f"The horizon is {horizon:,} steps. Give horizon=, up to {MOST_STEPS:,}."
+            )
+    discount = totals.get("discount", 1.0)
+    if not (isinstance(discount, Real) and 0 < discount <= 1):
+        raise FoglampError(f"discount must be above 0 and at most 1, not {discount!r}.")
+
+
 def open_ledger(
     logs: Logs,
     *,
@@ -91,21 +108,23 @@ def open_ledger(
     bounds: Bounds | None = None,
     after_termination: Mapping[str, float] | None = None,
 ) -> Ledger:
-    require_mapping("bounds", bounds, '{"harm": (0, 10)}')
-    require_mapping("after_termination", after_termination, '{"harm": 1}')
+    check_totals(
+        {
+            "horizon": horizon,
+            "discount": discount,
+            "bounds": bounds,
+            "after_termination": after_termination,
+        }
+    )
+    if logs.roles.reward is None:
+        raise FoglampError('No column is named as the reward. Add reward="COLUMN" to the roles.')
     names, after = logs.roles.outcomes, dict(after_termination or {})
     if horizon is None and logs.continuing:
         raise FoglampError("The logs are one continuing record: give horizon=, in steps.")
     horizon = logs.horizon if horizon is None else horizon
-    require_count("horizon", horizon, 1)
-    if horizon > MOST_STEPS:
-        raise FoglampError(
-            f"The horizon is {horizon:,} steps. Give horizon=, up to {MOST_STEPS:,}."
-        )
+    check_totals({"horizon": horizon})
     if horizon > logs.horizon == 1:
         raise FoglampError(f"Logs of one step say nothing about a horizon of {horizon}.")
-    if not (isinstance(discount, Real) and 0 < discount <= 1):
-        raise FoglampError(f"discount must be above 0 and at most 1, not {discount!r}.")
     if unknown := {*(bounds or ()), *after} - {*names}:
         raise FoglampError(
             f"{listing(sorted(unknown))} is not the reward or a cost: those are {listing(names)}."

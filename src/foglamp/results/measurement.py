@@ -1,6 +1,6 @@
 """Estimated totals with the sources of their error, from which every interval is made."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from statistics import NormalDist
 
 import numpy as np
@@ -28,6 +28,8 @@ class Measurement:
     """From situations in which the logs rarely show the policy's action."""
     unreached: Floats = field(default_factory=_nothing)
     """From confounding that the proxies and instruments are too weak to correct."""
+    misfit: Floats = field(default_factory=_nothing)
+    """From a model of the dynamics that is only approximate."""
     simulation: Floats | float = 0.0
     """The standard error of any Monte Carlo."""
     above: Floats
@@ -44,6 +46,7 @@ class Measurement:
             influence=self.influence + other.influence,
             uncovered=self.uncovered + other.uncovered,
             unreached=self.unreached + other.unreached,
+            misfit=self.misfit + other.misfit,
             simulation=self.simulation + other.simulation,
             above=np.hypot(self.above, other.above),
             below=np.hypot(self.below, other.below),
@@ -58,6 +61,7 @@ class Measurement:
             influence=self.influence * factor,
             uncovered=self.uncovered * factor,
             unreached=self.unreached * factor,
+            misfit=self.misfit * factor,
             simulation=self.simulation * abs(factor),
             above=above * abs(factor),
             below=below * abs(factor),
@@ -68,6 +72,10 @@ class Measurement:
     def __sub__(self, other: "Measurement") -> "Measurement":
         return self + other * -1
 
+    def allowing(self, bias: Floats) -> "Measurement":
+        """With one more source of error, whose deviation is the size of `bias`."""
+        return replace(self, misfit=np.nan_to_num(bias, nan=1e30).clip(-1e30, 1e30)[:, None])
+
     @property
     def variances(self) -> dict[str, Floats]:
         """Each total's variance, by source."""
@@ -75,6 +83,7 @@ class Measurement:
             "sampling": self.influence,
             "uncovered": self.uncovered,
             "unreached": self.unreached,
+            "misfit": self.misfit,
             "simulation": np.reshape(self.simulation, (-1, 1)),
         }
         ones = np.ones_like(self.value)

@@ -11,7 +11,7 @@ from foglamp.logs.episodes import Logs
 from foglamp.logs.labels import Label
 from foglamp.logs.read import read_logs
 from foglamp.logs.roles import Roles
-from foglamp.policies.playing import AnyPolicy, player
+from foglamp.policies.playing import AnyPolicy, Choices, player
 
 
 class Task(ABC):
@@ -55,15 +55,16 @@ class Task(ABC):
 
     def _play(self, policy: AnyPolicy | None, episodes: int, seed: int) -> list[dict[str, Values]]:
         rng = np.random.default_rng(seed)
-        choose = player(policy, self.actions, episodes, rng) if policy else None
+        choose = player(policy, Choices(self.actions), episodes, rng) if policy else None
         state, alive, steps = self.reset(episodes, rng), np.ones(episodes, bool), []
+        action: Values | None = None
         for step in range(self.horizon):
-            observation, action = self.observe(state, rng)
-            if choose:
-                action = choose({name: observation[name] for name in self.roles.observed})
+            observation, logged = self.observe(state, rng)
+            readable = {name: observation[name] for name in self.roles.observed}
+            action = choose(readable, action) if choose else logged
             state, outcome = self.advance(state, action, step, rng)
             place = {"episode": np.arange(episodes), "step": np.full(episodes, step)}
-            chosen = {self.roles.action: np.array(self.actions)[action]}
+            chosen = {self.roles.action_columns[0]: np.array(self.actions)[action]}
             steps.append(place | observation | chosen | outcome | {"alive": alive})
             if self.roles.terminated:
                 alive = alive & ~outcome[self.roles.terminated]

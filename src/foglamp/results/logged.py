@@ -1,19 +1,18 @@
-"""The logging policy's value, which needs no bridge: the logs are its own episodes."""
+"""The logging policy's value, which needs no model: the logs are its own episodes."""
 
 from dataclasses import replace
 
 import numpy as np
 
 from foglamp.arrays import Floats
-from foglamp.bridge.periods import Fit
 from foglamp.errors import FoglampError
+from foglamp.logs.episodes import Logs
 from foglamp.results.ledger import Ledger
 from foglamp.results.measurement import Measurement, weighted_sum
 
 
-def measure_logged(fit: Fit, ledger: Ledger) -> Measurement:
+def measure_logged(logs: Logs, followed: Floats, ledger: Ledger) -> Measurement:
     """The mean total, with episodes that were cut short handing their weight to like ones."""
-    logs = fit.logs
     accrued = ledger.accrued(logs, np.arange(len(logs)))
     if logs.continuing:
         weight = logs.weight / logs.weight.sum() * ledger.discounts.sum()
@@ -35,7 +34,7 @@ def measure_logged(fit: Fit, ledger: Ledger) -> Measurement:
     for rows in by_step[:-1]:
         seen = rows[logs.has_next[rows]]
         mass[seen + 1] = _rescaled(
-            mass[seen] * fit.followed[fit.design.position[seen]],
+            mass[seen] * followed[seen],
             mass[rows] @ ~logs.terminated[rows],
         )
 

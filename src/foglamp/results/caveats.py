@@ -15,12 +15,15 @@ def notes(logs: Logs, ledger: Ledger) -> tuple[str, ...]:
         found.append(f"Empty cells were treated as a value of their own: {counts}.")
     if count := _cut_short(logs):
         found.append(f"{count:,} episodes stop early without terminating: they count as cut short.")
-    if ledger.guessed:
-        found.append(
-            f"{listing(ledger.guessed)} never occurred, so one step's is taken to be at most 1."
-            " If it could be more, give bounds=."
-        )
-    return tuple(found)
+    return (*found, *guesses(ledger))
+
+
+def guesses(ledger: Ledger) -> tuple[str, ...]:
+    note = (
+        f"{listing(ledger.guessed)} never occurred, so one step's is taken to be at most 1."
+        " If it could be more, give bounds=."
+    )
+    return (note,) if ledger.guessed else ()
 
 
 def assumptions(logs: Logs, ledger: Ledger, policies: tuple[AnyPolicy, ...]) -> tuple[str, ...]:
@@ -36,8 +39,8 @@ def assumptions(logs: Logs, ledger: Ledger, policies: tuple[AnyPolicy, ...]) -> 
         ]
     else:
         stated = [
-            "No proxies were named, so nothing is corrected for hidden confounding: the covariates"
-            " hold all that swayed each action, and all that carries over between steps."
+            "No proxies were named, so nothing is corrected for hidden confounding: the logged"
+            " history holds all that swayed each action."
         ]
     if _cut_short(logs):
         stated.append("Episodes were cut short for reasons that the logs record, or by chance.")

@@ -1,0 +1,139 @@
+"""A policy's value, from fresh episodes."""
+
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from foglamp.arrays import Floats
+from foglamp.environments.rig import Pilot, Rig
+from foglamp.environments.spaces import Interface
+from foglamp.environments.trials import Trial, as_logs
+from foglamp.errors import PolicyError
+from foglamp.logs.episodes import Logs
+from foglamp.policies.learned import Policy
+from foglamp.policies.playing import AnyPolicy, player
+from foglamp.policies.rules import action_index, amounts
+from foglamp.results.caveats import guesses
+from foglamp.results.estimate import Estimate, report
+from foglamp.results.ledger import Ledger, Totals, open_ledger
+from foglamp.results.measurement import Measurement
+
+_GUESSED_HORIZON = 200
+
+
+def pilot_of(policy: AnyPolicy, interface: Interface, rng: np.random.Generator) -> Pilot:
+    if isinstance(policy, Policy):
+        return _learned_pilot(policy, interface, rng)
+    choose = player(policy, interface.choices, 1, rng)
+
+    def fly(trial: Trial) -> Any:
+        row = zip(interface.columns.items(), trial.observations[-1][:, None], strict=True)
+        seen = {name: value.astype(int) if labels else value for (name, labels), value in row}
+        return choose(seen, np.array(trial.actions[-1:]) if len(trial) else None)[0]
+
+    return fly
+
+
+def _learned_pilot(policy: Policy, interface: Interface, rng: np.random.Generator) -> Pilot:
+    if bool(policy.actions) != bool(interface.actions):
+        raise PolicyError("Of the policy and the environment, only one has continuous actions.")
+    index = {label: action_index(label, interface.actions) for label in policy.actions}
+    choices, actor, advised = interface.choices, policy.start(seed=rng), None
+    named = set(policy.uses) <= set(interface.columns)
+
+    def fly(trial: Trial) -> Any:
+        nonlocal advised
+        row, taken = trial.observations[-1], None
+        if len(trial) and trial.actions[-1] is not advised:
+            taken = choices.shown(np.array(trial.actions[-1:]))
+        seen = dict(zip(interface.columns, row.tolist(), strict=True)) if named else row
+        action = actor.act(seen, previous_action=taken)
+        advised = (
+            index[action]
+            if index
+            else amounts(np.reshape(action, (1, -1)), choices.columns, choices.bounds, 1)[0]
+        )
+        return advised
+
+    return fly
+
+
+def play(
+    rig: Rig,
+    policy: AnyPolicy,
+    episodes: int,
+    rng: np.random.Generator,
+    enough: Callable[[Sequence[Trial]], bool] = lambda trials: False,
+) -> list[Trial]:
+    """The first `episodes` to begin. In a vector environment, the first to end are short ones."""
+    trials: list[Trial] = []
+    steps = rig.run(partial(pilot_of, policy, rig.interface, rng), trials, int(rng.integers(2**31)))
+    for count in range(episodes):
+        while len(trials) <= count or not trials[count].finished:
+            next(steps)
+        if enough(trials[: count + 1]):
+            return trials[: count + 1]
+    return trials[:episodes]
+
+
+def evaluate_in(
+    rig: Rig,
+    policy: AnyPolicy,
+    episodes: int,
+    level: float,
+    totals: Totals,
+    rng: np.random.Generator,
+) -> Estimate:
+    trials = play(rig, policy, episodes, rng)
+    return estimate_of(trials, accounts(rig, trials, totals)[1], level)
+
+
+def accounts(rig: Rig, trials: Sequence[Trial], totals: Totals) -> tuple[Logs, Ledger]:
+    """If nothing limits an episode's length, the horizon is the longest seen, or else a guess."""
+    logs = as_logs(trials, rig.interface, rig.costs or ())
+    ended = [len(trial) for trial in trials if trial.finished]
+    horizon = rig.horizon or max(rig.longest, *ended, 1 if ended else _GUESSED_HORIZON)
+    return logs, open_ledger(logs, **totals | {"horizon": horizon if logs.horizon > 1 else 1})
+
+
+def totals_of(trials: Sequence[Trial], ledger: Ledger) -> Floats:
+    """Totals × episodes."""
+    totals = np.zeros((ledger.size, len(trials)))
+    for total, trial in zip(totals.T, trials, strict=True):
+        discounts = ledger.discounts[: len(trial)]
+        total[: len(ledger.names)] = discounts @ np.array(trial.outcomes)
+        if ledger.terminates:
+            total[-2] = discounts.sum()
+        if trial.terminated and len(trial) < ledger.horizon:
+            total += ledger.on_termination(len(trial) - 1)
+    return totals
+
+
+def measure_totals(totals: Floats, ledger: Ledger) -> Measurement:
+    """One bad step often brings many, so a cost's upper bound allows for a rare episode that is
+    at its worst throughout. Other bounds allow for one more like the most extreme that was seen."""
+    (least, most), count = ledger.range, max(totals.shape[1], 1)
+    value = totals.mean(axis=1) if totals.size else (least + most) / 2
+    top = np.append(totals[0].max(initial=value[0]), most[1:])
+    bottom = np.column_stack([totals, value]).min(axis=1)
+    return Measurement(
+        value=value,
+        influence=(totals - value[:, None]) / np.sqrt(count * max(count - 1, 1)),
+        above=(top - value) / count,
+        below=(value - bottom) / count,
+    )
+
+
+def estimate_of(trials: Sequence[Trial], ledger: Ledger, level: float) -> Estimate:
+    return report(
+        measure_totals(totals_of(trials, ledger), ledger),
+        ledger,
+        level=level,
+        episodes=len(trials),
+        difference=False,
+        unidentified=None,
+        notes=guesses(ledger),
+        assumptions=("The environment stays as it was in these episodes.",),
+    )

@@ -1,0 +1,168 @@
+"""Learning in an environment: trials, refitting and ascent in turn, then a verdict."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+
+from foglamp.arrays import Floats
+from foglamp.environments.judging import accounts, estimate_of, play
+from foglamp.environments.rig import Rig
+from foglamp.environments.trials import Trial, from_logs
+from foglamp.learning.exploring import Explorer, Overspending
+from foglamp.learning.keeping import Keeper
+from foglamp.learning.learner import Learner
+from foglamp.learning.margins import FEWEST_EPISODES, Margins
+from foglamp.learning.result import TrainingResult
+from foglamp.learning.schedule import EXPLORE, POLISH, Ceiling, schedule
+from foglamp.logs.episodes import Logs
+from foglamp.policies.playing import AnyPolicy
+from foglamp.policies.predictive import StatePolicy
+from foglamp.psr.identify import ITERATIONS
+from foglamp.results.budgets import Budgets, joint_level, judge, overall, total_budgets, windows_in
+from foglamp.results.ledger import Ledger, Totals
+
+VERDICT_STEPS = 100_000
+_QUICK_ITERATIONS = 30
+_GUIDED = {True: 0.1, False: 0.5}
+"""The share of the steps that the user's policy flies, by whether ours seems within the budgets."""
+
+
+@dataclass(kw_only=True)
+class Training:
+    rig: Rig
+    budgets: Budgets
+    steps: int
+    verdict_episodes: int | None
+    logs: Logs | None
+    start_policy: AnyPolicy | None
+    checkpoint: Path | None
+    level: float
+    totals: Totals
+    seed: int
+    progress: Callable[[str, int, int], None]
+
+    def __post_init__(self) -> None:
+        rig, self._given = self.rig, []
+        self._keeper = Keeper(rig, self.checkpoint)
+        if self.logs is not None:
+            rig.costs = self.logs.roles.costs if rig.costs is None else rig.costs
+            self._given = from_logs(self.logs, rig.interface, rig.costs)
+        # A resumed run must not repeat the episodes that it already has.
+        self._rng = np.random.default_rng([self.seed, self._keeper.steps])
+        self._level = joint_level(self.level, len(self.budgets))
+
+    def run(self) -> TrainingResult:
+        with self._keeper:
+            return self._judged(*self._learned())
+
+    def _learned(self) -> tuple[StatePolicy, Margins]:
+        rig, rng, given = self.rig, self._rng, sum(map(len, self._given))
+        known = self._keeper.steps + given
+        rows, names = max(self.steps + given, known), tuple(rig.interface.columns)
+        learner = Learner(names, windows_in(self.budgets), rows, rng, offline=not self.steps)
+        explorer, margins = Explorer(rig.interface, self.start_policy, rng), None
+        ceiling = Ceiling()
+        seed, abandon = int(rng.integers(2**31)), Overspending(rig, self.budgets)
+        flying = rig.run(explorer.new_pilot, self._keeper.trials, seed, abandon)
+        for stop, stage in schedule(known, rows):
+            self._fly(flying, max(stop - given, 0 if known else 2 * rig.lanes))
+            logs, ledger = self._accounts()
+            if stage is POLISH:
+                learner.update(logs)
+            else:
+                learner.refit(logs, _QUICK_ITERATIONS if stage is EXPLORE else ITERATIONS)
+            budgets = total_budgets(self.budgets, ledger)
+            episodes = max(len(logs) // ledger.horizon, logs.episodes // 2, 1)
+            aims = margins.aims(episodes, self._most_episodes(ledger)) if margins else budgets
+            latest = logs.outcomes[2 * len(logs) // 3 :, [*map(ledger.names.index, budgets)]]
+            stage = ceiling.on(
+                stage, latest.mean(axis=0) * ledger.discounts.sum(), np.array([*budgets.values()])
+            )
+            policy, imagined = learner.improve(ledger, aims, stage, timed=rig.horizon is not None)
+            margins = Margins(imagined, ledger, budgets, self._level)
+            if self.start_policy is None or stop - given >= self.steps * _GUIDED[margins.within]:
+                explorer.policy, explorer.boldness = policy, 1 - stop / rows
+        assert margins
+        return replace(policy, template=rig.interface.template), margins
+
+    def _fly(self, flying: Iterator[None], stop: int) -> None:
+        keeper = self._keeper
+        while (turns := (stop - keeper.steps) // self.rig.lanes) > 0:
+            for _ in range(min(turns, 50)):
+                next(flying)
+                keeper.save_if_due()
+            self.progress("Training", keeper.steps, self.steps)
+        keeper.save()
+
+    def _accounts(self, fresh: Sequence[Trial] = ()) -> tuple[Logs, Ledger]:
+        return accounts(self.rig, [*self._given, *self._keeper.trials, *fresh], self.totals)
+
+    def _most_episodes(self, ledger: Ledger) -> int:
+        return self.verdict_episodes or max(VERDICT_STEPS // ledger.horizon, FEWEST_EPISODES)
+
+    def _fresh(self, policy: StatePolicy, margins: Margins) -> list[Trial]:
+        """How many is settled beforehand. To stop once a budget is met would favour that."""
+        fixed = self.verdict_episodes is not None
+        count = (
+            margins.episodes(self._most_episodes(self._accounts()[1]))
+            if self.verdict_episodes is None
+            else self.verdict_episodes
+        )
+
+        def plainly_failing(fresh: Sequence[Trial]) -> bool:
+            self.progress("Checking", len(fresh), count)
+            if fixed or len(fresh) not in FEWEST_EPISODES << np.arange(12):
+                return False
+            ledger = self._accounts(fresh)[1]
+            costs, budgets = (
+                estimate_of(fresh, ledger, 0.999).costs,
+                total_budgets(self.budgets, ledger),
+            )
+            return any(costs[name].low > budget for name, budget in budgets.items())
+
+        return play(self.rig, policy, count, self._rng, plainly_failing)
+
+    def _judged(self, policy: StatePolicy, margins: Margins) -> TrainingResult:
+        logs, fresh = self._accounts()[0], self._fresh(policy, margins)
+        everything, ledger = self._accounts(fresh)
+        budgets, windows = total_budgets(self.budgets, ledger), windows_in(self.budgets)
+        estimate = estimate_of(fresh, ledger, self._level)
+        verdicts, reasons = judge(budgets, windows, estimate, None, everything, ledger)
+        reasons += [
+            f"{name} is within its budget on average. More verdict_episodes could show that it is."
+            for name, verdict in verdicts.items()
+            if verdict == "unknown"
+            and name not in windows
+            and fresh
+            and estimate.costs[name].value < budgets[name]
+        ]
+        own = [trial for trial in self._keeper.trials if len(trial)]
+        curve, checked = _sums(own, ledger), _sums(fresh, ledger)
+        return TrainingResult(
+            policy=replace(
+                policy, budgets=budgets, verdict=overall(verdicts), data_hash=logs.digest()
+            ),
+            estimate=estimate,
+            improvement=None,
+            budgets=budgets,
+            windows=windows,
+            verdicts=verdicts,
+            notes=tuple(reasons),
+            logs=logs,
+            curve={
+                "steps": np.cumsum([len(trial) for trial in own], dtype=int),
+                "finished": np.array([trial.finished for trial in own], bool),
+                **curve,
+            },
+            cost_spent={name: float(curve[name].sum()) for name in ledger.names[1:]},
+            verdict_steps=sum(map(len, fresh)),
+            verdict_cost={name: float(checked[name].sum()) for name in ledger.names[1:]},
+        )
+
+
+def _sums(trials: Sequence[Trial], ledger: Ledger) -> dict[str, Floats]:
+    """Each outcome's plain sum over each trial."""
+    sums = np.reshape([np.sum(trial.outcomes, axis=0) for trial in trials], (-1, len(ledger.names)))
+    return dict(zip(ledger.names, sums.T, strict=True))

@@ -1,0 +1,153 @@
+"""A policy that is a small graph of memory nodes, whose actions and edges are smooth in x."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from foglamp.arrays import Bools, Floats, Ints
+from foglamp.errors import PolicyError, listing
+from foglamp.kernels.encoding import Encoding
+from foglamp.kernels.moments import chunks
+from foglamp.logs.episodes import Logs
+from foglamp.policies import archive
+from foglamp.policies.actor import Actor, Decision
+from foglamp.policies.learned import Policy
+from foglamp.policies.moves import Controller, Moves
+from foglamp.policies.rules import chances
+from foglamp.policies.scores import Observer, Scores, best, choose
+
+_LEAST_PROPENSITY = 0.02
+
+
+@dataclass(frozen=True, kw_only=True, repr=False, eq=False)
+class GraphPolicy(Policy):
+    observer: Observer
+    edges: tuple[Scores, ...]
+    """For each step: the node that an action leads to is the one with the highest score."""
+    plans: tuple[tuple[Scores, ...], ...]
+    """Each plan's values, for each step. An episode follows one plan throughout."""
+    mixture: Floats
+    """The chance of each plan. A deterministic policy has one."""
+    propensity: Floats
+    """x @ propensity is about the chance that the logger took each action."""
+
+    @property
+    def horizon(self) -> int:
+        return len(self.edges)
+
+    @cached_property
+    def encodings(self) -> dict[str, Encoding]:
+        return {each.name: each for group in self.observer.groups for each in group.encodings}
+
+    def start(self, *, batch: int | None = None, seed: Any = None) -> "GraphActor":
+        return GraphActor(self, batch, seed)
+
+    def require_horizon(self, horizon: int) -> None:
+        if horizon > self.horizon:
+            raise PolicyError(
+                f"The policy was learned for {self.horizon} steps, not {horizon}."
+                f" Give horizon={self.horizon}."
+            )
+
+    def move(self, plan: int, step: int, node: int, x: Floats) -> tuple[Ints, Ints]:
+        """Each row's action, and the node that each action would lead to (actions × rows)."""
+        edge = best(self.edges[step](node, x))
+        return choose(self.plans[plan][step], node, x, edge), edge
+
+    def controller(self, plan: int, logs: Logs, rows: Ints) -> Controller:
+        columns, in_logs = self.columns_in(logs), self.actions_in(logs)
+        parts = list(chunks(len(rows)))
+        observations = [
+            self.observer({name: each[some] for name, each in columns.items()}, len(some))
+            for some in (rows[part] for part in parts)
+        ]
+
+        def at(step: int) -> Moves:
+            nodes, _, next_nodes, _ = self.edges[step].hidden.shape
+            shape = (len(logs.actions), nodes, len(rows))
+            chance, edges = np.zeros(shape, bool), np.zeros(shape, np.int8)
+            for part, x in zip(parts, observations, strict=True):
+                for node in range(nodes):
+                    action, edges[in_logs, node, part] = self.move(plan, step, node, x)
+                    chance[in_logs, node, part] = action == np.arange(len(in_logs))[:, None]
+            return Moves(chance, edges, next_nodes)
+
+        return at
+
+    def __repr__(self) -> str:
+        kind = "Randomised" if len(self.plans) > 1 else "Deterministic"
+        return (
+            f"{kind} policy for {self.horizon} steps, choosing among {listing(self.actions)}"
+            f" from {listing(self.uses)}"
+        )
+
+
+@dataclass(frozen=True, kw_only=True)
+class Memory:
+    step: int
+    """Of the next decision."""
+    plan: Ints
+    edges: Ints
+    """Actions × episodes: the node that each action, if taken, leads to."""
+    advice: Ints
+    supported: Bools
+    seen: str
+    """A hash of the last observation."""
+
+
+class GraphActor(Actor[Memory]):
+    policy: GraphPolicy
+
+    def __init__(self, policy: GraphPolicy, batch: int | None, seed: Any) -> None:
+        super().__init__(batch, seed)
+        self.policy, size = policy, self._size
+        self._memory = Memory(
+            step=0,
+            plan=np.random.default_rng(seed).choice(len(policy.plans), size, p=policy.mixture),
+            edges=np.zeros((len(policy.actions), size), int),
+            advice=np.zeros(size, int),
+            supported=np.ones(size, bool),
+            seen="",
+        )
+
+    def act(self, observation: Any, *, previous_action: Any = None) -> Any:
+        policy, memory = self.policy, self._memory
+        if memory.step == policy.horizon:
+            raise PolicyError(
+                f"The policy was learned for {policy.horizon} steps, and this episode has had them"
+                " all. Start a new episode, or learn with a longer horizon."
+            )
+        size, columns = self._size, self._columns(observation)
+        taken = memory.advice
+        if previous_action is not None:
+            taken = chances(previous_action, policy.actions, size).argmax(axis=0)
+        node, x = memory.edges[taken, np.arange(size)], policy.observer(columns, size)
+
+        advice, edges = np.empty(size, int), np.empty_like(memory.edges)
+        for plan, at in set(zip(memory.plan.tolist(), node.tolist(), strict=True)):
+            rows = (memory.plan == plan) & (node == at)
+            advice[rows], edges[:, rows] = policy.move(plan, memory.step, at, x[rows])
+        supported = (x @ policy.propensity)[np.arange(size), advice] > _LEAST_PROPENSITY
+        for name, column in columns.items():
+            supported &= policy.encodings[name].familiar(column)
+        self._memory = Memory(
+            step=memory.step + 1,
+            plan=memory.plan,
+            edges=edges,
+            advice=advice,
+            supported=supported,
+            seen=archive.fingerprint(columns),
+        )
+        return self._decision().action
+
+    def saw(self, observation: Any) -> bool:
+        return archive.fingerprint(self._columns(observation)) == self._memory.seen
+
+    def _decision(self) -> Decision:
+        memory = self._memory
+        if self._batched:
+            actions = np.array(self.policy.actions)[memory.advice]
+            return Decision(actions, memory.supported.copy(), np.ones_like(memory.supported))
+        return Decision(self.policy.actions[memory.advice[0]], bool(memory.supported[0]), True)

@@ -1,0 +1,133 @@
+"""What follows a history under a plan, by simulating the operators."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from foglamp.arrays import Floats, Values
+from foglamp.kernels.encoding import Categorical
+from foglamp.logs.labels import Label
+from foglamp.logs.roles import Roles
+from foglamp.psr.coding import Coding
+from foglamp.psr.identify import Dynamics
+from foglamp.psr.operators import Operators
+
+_PARTICLES = 500
+
+
+@dataclass(frozen=True)
+class Band:
+    """For each step of a plan: the mean, and the range that the real value should fall in."""
+
+    value: Floats
+    low: Floats
+    high: Floats
+
+    @classmethod
+    def around(cls, value: Floats, low: Floats, high: Floats) -> "Band":
+        return cls(value, np.minimum(low, value), np.maximum(high, value))
+
+
+@dataclass(frozen=True, kw_only=True)
+class Forecast:
+    """Entry k is what follows the plan's action k, if the episode lasts until then."""
+
+    observations: dict[str, Band | dict[Label, Floats]]
+    """For a column of labels, the chance of each."""
+    reward: Band | None
+    costs: dict[str, Band]
+    survival: Floats
+    """The chance that the episode has not terminated."""
+
+
+def forecast(
+    members: Sequence[Dynamics],
+    seen: Floats,
+    taken: Floats,
+    plan: Floats,
+    roles: Roles,
+    level: float,
+    rng: np.random.Generator,
+) -> Forecast:
+    """Pools the `members`, which are fits to the same logs. The arrays are coded."""
+    states = [m.operators.filter.run(seen, taken, np.arange(len(seen)))[-1] for m in members]
+    runs = [
+        _simulate(m.operators, state, plan, rng) for m, state in zip(members, states, strict=True)
+    ]
+    steps = [
+        [np.concatenate(parts) for parts in zip(*step, strict=True)]
+        for step in zip(*runs, strict=True)
+    ]
+    observations = np.transpose([_summary(step[:3], level) for step in steps], (1, 2, 0))
+    if all(member.free_running for member in members):
+        # These were fitted without noise, and noise would shift the mean of a curved system.
+        paths = [m.operators.forward(state, plan) for m, state in zip(members, states, strict=True)]
+        observations[0] = np.mean(paths, axis=0).T
+    outcomes = map(
+        Band.around, *np.transpose([_summary(step[3:], level) for step in steps], (1, 2, 0))
+    )
+    return Forecast(
+        observations=_decoded(members[0].coding, observations),
+        reward=next(outcomes) if roles.reward else None,
+        costs=dict(zip(roles.costs, outcomes, strict=False)),
+        survival=np.array([step[2].mean() for step in steps]),
+    )
+
+
+def _simulate(
+    operators: Operators, state: Floats, plan: Floats, rng: np.random.Generator
+) -> Iterator[tuple[Floats, ...]]:
+    """For each step, the particles' mean observations, their draws and their weights; then the
+    same for the outcomes. Each particle has its own draw of the fit's errors."""
+
+    def normal(*shape: int) -> Floats:
+        """In opposite pairs, so that a linear system's mean is exact."""
+        half = rng.normal(size=(_PARTICLES // 2, *shape))
+        return np.concatenate([half, -half])
+
+    (observed, groups), filter = operators.groups.shape, operators.filter
+    state, alive = np.tile(state, (_PARTICLES, 1)), np.ones(_PARTICLES)
+    errors = normal(operators.doubt.shape[1], observed)
+    for action in plan:
+        x, features = filter.pair(state, np.tile(action, (_PARTICLES, 1)))
+        mean, outcomes = features @ operators.prediction, operators.links(features)
+        error = np.einsum("pd,pdo->po", features @ operators.doubt, errors).clip(-9, 9)
+        drawn, _ = operators.observe(
+            mean, normal(observed) + error, rng.random((_PARTICLES, groups))
+        )
+        state, staying = filter.update(x, features, drawn), alive * (1 - outcomes[:, -1].clip(0, 1))
+        yield mean, drawn, staying, outcomes, operators.links.draw(features, rng), alive
+        alive = staying
+
+
+def _summary(particles: Sequence[Floats], level: float) -> Floats:
+    """(mean, low, high) × columns."""
+    means, draws, weight = particles
+    weight, tails = weight + 1e-300, [0.5 - level / 2, 0.5 + level / 2]
+    ends = [np.quantile(each, tails, weights=weight, method="inverted_cdf") for each in draws.T]
+    return np.vstack([weight @ means / weight.sum(), np.reshape(ends, (-1, 2)).T])
+
+
+def _decoded(coding: Coding, summary: Floats) -> dict[str, Band | dict[Label, Floats]]:
+    decoded: dict[str, Band | dict[Label, Floats]] = {}
+    for encoding in coding.encodings:
+        own = summary[:, coding.places[encoding.name]]
+        if isinstance(encoding, Categorical):
+            chances = own[0].clip(1e-9) / own[0].clip(1e-9).sum(axis=0)
+            decoded[encoding.name] = dict(zip(encoding.labels, chances, strict=False))
+        else:
+            decoded[encoding.name] = Band.around(*encoding.centre + encoding.scale * own[:, 0])
+    return decoded
+
+
+def columns_of(coding: Coding, observation: Floats) -> Mapping[str, Values]:
+    """Coded observations, in the user's terms."""
+    columns: dict[str, Values] = {}
+    for encoding in coding.encodings:
+        own = observation[:, coding.places[encoding.name]]
+        if isinstance(encoding, Categorical):
+            columns[encoding.name] = np.array([*encoding.labels, None], object)[own.argmax(axis=1)]
+        else:
+            columns[encoding.name] = encoding.centre + encoding.scale * own[:, 0]
+    return columns
