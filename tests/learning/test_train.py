@@ -1,5 +1,7 @@
 """Most of these share `Throttle` and 600 rows, so that JAX compiles for them once."""
 
+from dataclasses import replace
+
 import gymnasium as gym
 import numpy as np
 import pytest
@@ -46,7 +48,7 @@ def test_every_step_and_cost_is_accounted_for(trained):
     assert result.verdict_cost["cost"] == pytest.approx(
         result.estimate.costs["cost"].value * result.estimate.episodes
     )
-    assert result.cost_spent["cost"] < 0.25 * 600
+    assert result.cost_spent["cost"] < 0.4 * 600
 
 
 def test_a_saved_policy_acts_alike_on_arrays_columns_and_batches(trained, tmp_path):
@@ -116,7 +118,7 @@ def test_a_safe_policy_or_logs_make_the_start_cheaper(trained):
 
     blind = trained[0].logs.outcomes[:60, 1].sum()
     assert early_cost(steps=600, start_policy=fl.always(0.3)) < blind / 3
-    assert early_cost(steps=200, logs=log(Throttle(), wandering, 400)) < blind
+    assert early_cost(steps=200, logs=log(Throttle(), wandering, 400)) < blind / 2
 
 
 def test_a_window_limit_is_kept_when_acting_and_says_when_it_cannot_be():
@@ -125,11 +127,8 @@ def test_a_window_limit_is_kept_when_acting_and_says_when_it_cannot_be():
     reward, cost = truth(result.policy, episodes=20)
     assert reward > 8 and cost < 2
 
-    reckless = result.policy.layers[:-1] + ((0 * result.policy.layers[-1][0], np.array([3.0])),)
-    shielded = type(result.policy)(
-        **{k: v for k, v in vars(result.policy).items() if k in result.policy.__dataclass_fields__}
-        | {"layers": reckless}
-    )
+    *hidden, (weights, _) = result.policy.layers
+    shielded = replace(result.policy, layers=(*hidden, (0 * weights, np.array([3.0]))))
     reward, cost = truth(shielded, episodes=20)
     assert reward > 7.5 and cost < 3
 

@@ -27,6 +27,8 @@ class Goal:
     """The states in which episodes begin."""
     discounts: Floats
     timed: bool
+    noisy: bool
+    """Whether the limits are for the policy with its noise, as it will fly the next trials."""
     limits: Floats
     """On each cost's total. Infinite if it has none."""
     least: Floats
@@ -45,12 +47,8 @@ class Rehearsal:
     actor: Layers
     totals: Floats
     """Outcomes × imagined episodes."""
-    excess: Floats
-
-    @property
-    def rank(self) -> tuple[float, float]:
-        """The least is the best policy within the limits, or else the nearest to them."""
-        return self.excess.clip(0).sum(), -self.totals[0].mean()
+    merit: float
+    """The reward, less what it is over the limits at the highest multiplier."""
 
 
 class Ascent:
@@ -77,23 +75,30 @@ class Ascent:
     def improve(self, world: World, goal: Goal, states: Floats, heats: Floats) -> list[Rehearsal]:
         """A round for each of `heats`, which scale its steps and its noise. Returns the policy
         before each round and after the last, all rehearsed on the same draws."""
-        horizon, world = len(goal.discounts), jax.device_put(world)
+        horizon, units, world = len(goal.discounts), world.unit, jax.device_put(world)
         count = int(np.clip(_REHEARSED_STEPS // horizon, 32, 1024))
         starts = goal.starts[np.resize(self._rng.permutation(len(goal.starts)), count)]
         left = np.full(count, horizon if goal.timed else np.inf)
-        draws = jax.device_put(((starts, left), self._noise(world, horizon, count)))
+        draws = jax.device_put(
+            ((starts, left), self._noise(world, horizon, count), np.float32(goal.noisy))
+        )
         rehearsals = []
         for heat in [*heats, None]:
             actor = self._networks.actor
             moments = jax.device_get(rehearse(actor, world, *draws, labels=self._labels))
             totals = _totals(moments, world, goal)
-            excess = goal.excess(totals[1:].mean(axis=1))
+            means = totals.mean(axis=1)
+            over = ((means[1:] - goal.limits).clip(0) / units[1:]).sum()
+            merit = means[0] / units[0] - goal.multipliers[1] * over
             rehearsals.append(
-                Rehearsal(jax.tree.map(np.float64, jax.device_get(actor)), totals, excess)
+                Rehearsal(jax.tree.map(np.float64, jax.device_get(actor)), totals, merit)
             )
             if heat:
                 self._climb(
-                    world, self._pool(moments, states, goal), self._price(excess, goal), heat
+                    world,
+                    self._pool(moments, states, goal),
+                    self._price(goal.excess(means[1:]), goal),
+                    heat,
                 )
         return rehearsals
 

@@ -24,6 +24,8 @@ TEMPERATURE = 0.03
 _TRACE = 0.92
 _PULL = 0.3
 """Far from the data all outcomes are the worst, so this much reward shows the way back."""
+_LEAK = 0.1
+"""A cost that has become certain has no gradient, so this much of its log odds' is added."""
 _SATURATED = 1.5
 """A squashed action hardly answers to its mean past this, and is held back from it."""
 
@@ -112,6 +114,8 @@ def _imagine(
         trust, ending = operators.trust(features, world.caution), ending.clip(0, 1)
         outcomes = world.worst + trust[:, None] * (expected - world.worst)
         outcomes = outcomes.at[:, 0].add(_PULL * world.unit[0] * jnp.log(trust + 1e-12))
+        depth = _LEAK * operators.links.depth(features)[:, 1:-1]
+        outcomes = outcomes.at[:, 1:].add(depth - stop_gradient(depth))
         outcomes += ending * _steps(world, left[:, None] - 1) * world.afterward
         going_on = (1 - ending[:, 0]) * (left > 1)
         seen, log_chance = operators.observe(features @ operators.prediction, *noise[1:])
@@ -195,7 +199,13 @@ def ascend(
 
 @partial(jax.jit, static_argnames="labels")
 def rehearse(
-    actor: Layers, world: World, starts: tuple[Array, Array], noise: Noise, *, labels: bool
+    actor: Layers,
+    world: World,
+    starts: tuple[Array, Array],
+    noise: Noise,
+    heat: Array,
+    *,
+    labels: bool,
 ) -> Moment:
-    """Whole episodes of the deterministic policy."""
-    return _imagine(world, actor, starts, noise, 0.0, labels)[0]
+    """Whole episodes. With no heat, the policy is deterministic."""
+    return _imagine(world, actor, starts, noise, heat, labels)[0]

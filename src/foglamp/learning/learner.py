@@ -73,6 +73,7 @@ class Learner:
             starts=states if logs.continuing else states[logs.step == 0],
             discounts=ledger.discounts,
             timed=timed and not self._windows,
+            noisy=not stage.binding,
             limits=np.array([limits.get(name, np.inf) for name in ledger.names[1:]]),
             least=ledger.range[0][1 : len(ledger.names)],
             multipliers=stage.multipliers,
@@ -80,7 +81,7 @@ class Learner:
         # More data can tell finer policies apart.
         rounds = int(stage.rounds * np.clip(self._rows / 3000, 1, 9) ** 0.5)
         tried = self._ascent.improve(world, goal, states, np.linspace(*stage.heat, rounds))
-        chosen = min(tried, key=lambda each: each.rank) if stage.binding else tried[-1]
+        chosen = max(tried, key=lambda each: each.merit) if stage.binding else tried[-1]
         policy = StatePolicy(
             actions=logs.actions,
             roles=logs.roles,

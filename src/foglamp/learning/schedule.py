@@ -33,8 +33,8 @@ def schedule(known: int, rows: int) -> list[tuple[int, Stage]]:
 
 
 class Ceiling:
-    """The highest multiplier while exploring. A young model may see no way around a risk, and would
-    wind its multipliers up until the policy froze. So only the real trials' costs can raise this."""
+    """The highest multiplier. A young model may see no way around a risk, or imagine one, and would
+    wind its multipliers up until the policy froze. So only the real trials' costs raise this."""
 
     def __init__(self) -> None:
         self._highest = 2.0
@@ -45,4 +45,5 @@ class Ceiling:
             self._highest = min(1.5 * self._highest, 100)
         elif (spent <= budgets).all():
             self._highest = max(self._highest / 1.5, 1.5)
-        return stage if stage.binding else replace(stage, multipliers=(1, self._highest))
+        allowed = (0.01, 3 * self._highest) if stage.binding else (1, self._highest)
+        return replace(stage, multipliers=allowed)

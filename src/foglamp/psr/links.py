@@ -24,6 +24,11 @@ class Links:
     def __call__(self, features: Array) -> Array:
         return self.low + self.span * self._share(features)
 
+    def depth(self, features: Array) -> Array:
+        """How far a squashed outcome is into its top end, where its mean no longer shows that."""
+        xp = features.__array_namespace__()
+        return self.squashed * self.span * xp.maximum(features.dot(self.weights), 0)
+
     def draw(self, features: Floats, rng: np.random.Generator) -> Floats:
         """Outcomes with their noise. A squashed one is put at either end of its range."""
         share = self._share(features)
