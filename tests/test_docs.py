@@ -10,7 +10,10 @@ from foglamp.cli.demo import write_clinic
 ROOT = Path(__file__).parents[1]
 
 
-@pytest.mark.parametrize("page", ["README.md", "docs/evaluating.md", "docs/learning.md"])
+GUIDES = ["evaluating", "learning", "training", "without-proxies"]
+
+
+@pytest.mark.parametrize("page", ["README.md", *(f"docs/{guide}.md" for guide in GUIDES)])
 def test_the_python_examples_run(page, tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
     write_clinic(Path("foglamp-demo"), episodes=1000, seed=0)

@@ -49,15 +49,10 @@ def fit(
                 f"{name} must be one of {listing(get_args(options))}, not {given!r}."
             )
     whole = _checked(logs)
-    settings: dict[str, Any] = {
-        "seed": seed,
-        "kernel": kernel,
-        "bridges": bridges,
-        "regularize": regularize,
-    }
+    regress = partial(fit_model, seed=seed, kernel=kernel, bridges=bridges, regularize=regularize)
     if logs.roles.proxies:
-        return fit_model(whole.in_blocks(), **settings)
-    return PredictiveModel(logs=whole.in_blocks(), whole=whole, **settings)
+        return regress(whole.in_blocks())
+    return PredictiveModel(logs=whole.in_blocks(), whole=whole, seed=seed, regress=regress)
 
 
 def evaluate(

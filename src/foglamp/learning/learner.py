@@ -49,10 +49,15 @@ class Learner:
         self._ascent: Ascent | None = None
 
     def refit(self, logs: Logs, iterations: int) -> None:
+        """A new fit can come out worse than the last one, whose filter then stays."""
         logs = sample(logs, self._rng)
         new = identify(logs, self._uses, self._rng, iterations=iterations, rows=self._rows)
         if self._ascent and self._dynamics.states.shape[1] == new.states.shape[1]:
-            self._ascent.translate(self._dynamics.states_in(logs), new.states)
+            old = self._dynamics.updated(logs, self._rng)
+            if old.sees(logs) and old.misfit < new.misfit:
+                new = old
+            else:
+                self._ascent.translate(old.states, new.states)
         else:
             widths = new.states.shape[1], new.coding.action_width, logs.outcomes.shape[1]
             self._ascent = Ascent(*widths, not logs.continuous, self._rng)
@@ -79,7 +84,7 @@ class Learner:
             multipliers=stage.multipliers,
         )
         # More data can tell finer policies apart.
-        rounds = int(stage.rounds * np.clip(self._rows / 3000, 1, 9) ** 0.5)
+        rounds = int(stage.rounds * np.clip(self._rows / 3000, 1, 3))
         tried = self._ascent.improve(world, goal, states, np.linspace(*stage.heat, rounds))
         chosen = max(tried, key=lambda each: each.merit) if stage.binding else tried[-1]
         policy = StatePolicy(

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from foglamp.arrays import Floats
+from foglamp.kernels.encoding import Numeric
 from foglamp.kernels.features import join, lagged
 from foglamp.kernels.ridge import ridge
 from foglamp.logs.episodes import Logs
@@ -45,6 +46,18 @@ class Dynamics:
         record, states, old = Record.of(logs, self.coding), self.states_in(logs), self.operators
         new = complete(self.dictionary, old.filter, None, record, states, old.groups, rng)
         return replace(self, operators=new, record=record, states=states)
+
+    def sees(self, logs: Logs) -> bool:
+        """Whether every observation is within the range that the filter can take in."""
+        return all(each.familiar(logs.columns[each.name]).all() for each in self.coding.encodings)
+
+    @property
+    def misfit(self) -> float:
+        """The sum of the logs of its mean squared errors, in the user's units."""
+        scales = [each.scale**2 for each in self.coding.encodings if isinstance(each, Numeric)]
+        squares = (np.hstack(self.errors(self.record, self.states)) ** 2).mean(axis=0)
+        sizes = np.hstack([self.record.outcomes, self.record.observation]).var(axis=0)
+        return float(np.log(squares + 1e-4 * sizes + 1e-30).sum() + np.log(scales).sum())
 
     def errors(self, record: Record, states: Floats) -> tuple[Floats, Floats]:
         """Of each row's outcomes, and of its next observation (0 if it has none)."""

@@ -47,7 +47,7 @@ class LinearGaussian(gym.Env[Floats, Floats]):
     def kalman(self, observations: Floats, actions: Floats) -> Floats:
         """The mean of x, given steps × outputs and one step fewer × inputs."""
         mean = np.zeros(len(self.A))
-        for step, (gain, _) in enumerate(self._gains(len(observations))):
+        for step, (gain, _) in enumerate(self.gains(len(observations))):
             if step:
                 mean = self.A @ mean + self.B @ actions[step - 1]
             mean = mean + gain @ (observations[step] - self.C @ mean)
@@ -56,7 +56,7 @@ class LinearGaussian(gym.Env[Floats, Floats]):
     def riccati(self, horizon: int) -> tuple[list[Floats], float]:
         """Each step's best u as a matrix on the Kalman mean, and the reward that they earn."""
         ahead, feedback, loss = np.zeros_like(self.A), [], 0.0
-        for _, spread in reversed(self._gains(horizon)):
+        for _, spread in reversed(self.gains(horizon)):
             curvature = _EFFORT * np.eye(self.B.shape[1]) + self.B.T @ ahead @ self.B
             gain = np.linalg.solve(curvature, self.B.T @ ahead @ self.A)
             saved = gain.T @ curvature @ gain
@@ -65,7 +65,7 @@ class LinearGaussian(gym.Env[Floats, Floats]):
             feedback.append(-gain)
         return feedback[::-1], -float(loss + np.trace(ahead @ self.start))
 
-    def _gains(self, steps: int) -> list[tuple[Floats, Floats]]:
+    def gains(self, steps: int) -> list[tuple[Floats, Floats]]:
         """Each step's Kalman gain, and the covariance of x that it leaves."""
         spread, gains = self.start, []
         for _ in range(steps):

@@ -5,168 +5,116 @@ nearby. That is doubly robust: right if the model is, and right if the rows are 
 are dealt into groups, each with its own simulation, and the groups' spread is the sampling error.
 """
 
-from dataclasses import dataclass, replace
-from functools import cached_property
-from typing import Any
+from dataclasses import replace
 
 import numpy as np
 
 from foglamp.arrays import Floats, Ints
+from foglamp.bridge.checks import INSUFFICIENT
 from foglamp.errors import PolicyError
-from foglamp.kernels.features import indicators
+from foglamp.kernels.features import indicators, lagged
 from foglamp.logs.episodes import Logs
 from foglamp.policies.playing import AnyPolicy, Choices, player
 from foglamp.policies.rules import FromColumn, Logged
-from foglamp.psr.coding import Record
 from foglamp.psr.forecast import columns_of
-from foglamp.psr.identify import Dynamics
-from foglamp.psr.operators import Operators
+from foglamp.psr.identify import ITERATIONS, Dynamics, identify
 from foglamp.psr.support import bounded
 from foglamp.results.follow_up import follow_up_weights
 from foglamp.results.ledger import Ledger
 from foglamp.results.logged import measure_logged
 from foglamp.results.measurement import Measurement, weighted_sum
+from foglamp.unconfounded.matching import Pools
+from foglamp.unconfounded.state import habits, with_covariates
+from foglamp.unconfounded.sufficiency import logger_heard_outcomes, misses_past, misses_time
 
-_GROUPS = 12
-_NEIGHBOURS = 2
 _SIMULATED_STEPS = 120_000
-_MATCHED_DIRECTIONS = 6
-_ACTION_WEIGHT = 2.0
 _FAR = 8.0
 """The leverage, in units of the edge of the logs, at which nothing is known."""
 
 
-@dataclass(frozen=True, kw_only=True, eq=False)
-class Matcher:
-    logs: Logs
-    readable: tuple[str, ...]
-    """The columns that a policy may read."""
-    dynamics: Dynamics
-    timed: bool
-    """Whether the step is among the columns."""
-    seed: int
+class Simulations:
+    def __init__(self, logs: Logs, *, remembers: bool, seed: int) -> None:
+        """The step and the last outcomes join the state if the logs show that they are needed."""
 
-    @cached_property
-    def record(self) -> Record:
-        return Record.of(self.logs, self.dynamics.coding)
+        def fitted(logs: Logs) -> Dynamics:
+            names, rng = logs.roles.observations, np.random.default_rng(seed)
+            return identify(logs, names, rng, iterations=ITERATIONS * remembers, memory=remembers)
 
-    @cached_property
-    def states(self) -> Floats:
-        return self.dynamics.states_in(self.logs)
+        self._readable, self._seed = logs.roles.observed, seed
+        logs = logs if remembers else with_covariates(logs, habits(logs))
+        dynamics = fitted(logs)
+        self._timed = not logs.continuing and misses_time(dynamics)
+        added = [logs.step[:, None].astype(float)] * self._timed
+        added += [lagged(logs.outcomes, logs.step, 1)] * logger_heard_outcomes(dynamics)
+        if added:
+            dynamics = fitted(logs := with_covariates(logs, np.hstack(added)))
+        self._logs, self._coding = logs, dynamics.coding
+        self._operators = bounded(dynamics, near_logger=True)
+        self._pools = Pools(logs, dynamics, np.random.default_rng(seed))
+        self._flaw = INSUFFICIENT if misses_past(dynamics) else None
 
-    @cached_property
-    def group(self) -> Ints:
-        """Of each episode."""
-        return np.random.default_rng(self.seed).permutation(self.logs.episodes) % _GROUPS
+    def measure(self, ledger: Ledger, *policies: AnyPolicy) -> tuple[list[Measurement], str | None]:
+        flaw, logged = self._flaw, self._logs.horizon
+        if self._timed and ledger.horizon > logged:
+            flaw = f"The dynamics change with time, and the logs stop after {logged} steps."
+        return [self._measure(policy, ledger) for policy in policies], flaw
 
-    @cached_property
-    def errors(self) -> tuple[Floats, Floats]:
-        return self.dynamics.errors(self.record, self.states)
-
-    @cached_property
-    def _edged(self) -> Operators:
-        return bounded(self.dynamics, near_logger=True)
-
-    @cached_property
-    def _metric(self) -> Floats:
-        """Rows are near if their actions are, and the parts of the state that the kernel heeds."""
-        width, action = self.states.shape[1], self.dynamics.record.action
-        heeded = self.dynamics.operators.filter.features.metric[:width]
-        spread = np.atleast_2d(np.cov(self.dynamics.states @ heeded, rowvar=False))
-        values, vectors = np.linalg.eigh(spread)
-        state = heeded @ vectors[:, -_MATCHED_DIRECTIONS:] / np.sqrt(values[-1] + 1e-12)
-        metric = np.zeros((width + action.shape[1], state.shape[1] + action.shape[1]))
-        metric[:width, : state.shape[1]] = state
-        metric[width:, state.shape[1] :] = np.diag(_ACTION_WEIGHT / (action.std(axis=0) + 1e-6))
-        return metric
-
-    @cached_property
-    def _pools(self) -> list[tuple[Ints, Any]]:
-        from scipy.spatial import KDTree
-
-        points = np.hstack([self.states, self.record.action]) @ self._metric
-        pools = [np.flatnonzero(self.group[self.logs.episode] == g) for g in np.unique(self.group)]
-        return [(rows, KDTree(points[rows])) for rows in pools]
-
-    def _logged(self, ledger: Ledger) -> Measurement:
-        followed = follow_up_weights(self.logs, self.states, np.arange(len(self.logs)))
-        measured = measure_logged(self.logs, followed, ledger)
-        return replace(
-            measured, influence=measured.influence @ indicators(self.group, len(self._pools))
-        )
-
-    def measure(self, policy: AnyPolicy, ledger: Ledger) -> Measurement:
-        """What the model gets wrong nearby, it may also get wrong in between: so the size of the
-        correction is allowed for once more, and so is every step beyond the logs."""
-        if isinstance(policy, Logged):
-            return self._logged(ledger)
+    def _measure(self, policy: AnyPolicy, ledger: Ledger) -> Measurement:
+        logs, pools = self._logs, self._pools
         if isinstance(policy, FromColumn):
             raise PolicyError(
                 "With continuous actions, give the rule itself, not a column of its actions."
             )
+        if isinstance(policy, Logged):
+            followed = follow_up_weights(logs, pools.states, np.arange(len(logs)))
+            own = measure_logged(logs, followed, ledger)
+            return replace(own, influence=own.influence @ indicators(pools.group, len(pools)))
+        # What the model gets wrong at the rows, it may also get wrong between them.
         corrected, plain = (self._simulate(policy, ledger, matched) for matched in (True, False))
         return corrected.allowing(corrected.value - plain.value)
 
     def _simulate(self, policy: AnyPolicy, ledger: Ledger, matched: bool) -> Measurement:
-        logs, coding, operators = self.logs, self.dynamics.coding, self._edged
-        rng, groups = np.random.default_rng(self.seed), len(self._pools)
-        each = int(np.clip(_SIMULATED_STEPS / ledger.horizon / groups, 20, 4000))
-        state = self.states[
-            np.concatenate([self._starts(rows, each, rng) for rows, _ in self._pools])
-        ]
-        choose = player(
-            policy, Choices((), logs.roles.action_columns, logs.action_bounds), len(state), rng
-        )
-        totals, alive, action = np.zeros((ledger.size, len(state))), np.ones(len(state)), None
-        weight, survival, beyond, count = np.zeros(len(logs)), [], 0.0, len(ledger.names)
-        moved = np.flatnonzero(logs.has_next)
+        logs, pools, operators = self._logs, self._pools, self._operators
+        rng, outcomes = np.random.default_rng(self._seed), len(ledger.names)
+        each = int(np.clip(_SIMULATED_STEPS / ledger.horizon / len(pools), 20, 4000))
+        state, action = pools.starts(each, rng), None
+        choices = Choices((), logs.roles.action_columns, logs.action_bounds)
+        choose = player(policy, choices, len(state), rng)
+        totals, alive = np.zeros((ledger.size, len(state))), np.ones(len(state))
+        weight, survival, strayed = np.zeros(len(logs)), [], 0.0
         for step, discount in enumerate(ledger.discounts):
-            seen = columns_of(coding, state[:, operators.filter.observed])
-            action = choose({name: seen[name] for name in self.readable}, action)
-            x, features = operators.filter.pair(state, coding.action(action))
-            near = self._near(x, rng) if matched else rng.integers(len(logs), size=(len(x), 1))
-            outcomes = operators.links(features) + self.errors[0][near[:, 0]] * matched
-            totals[:count] += discount * alive * outcomes[:, :-1].T
+            seen = columns_of(self._coding, state[:, operators.filter.observed])
+            action = choose({name: seen[name] for name in self._readable}, action)
+            x, features = operators.filter.pair(state, self._coding.action(action))
+            near = pools.near(x, rng) if matched else rng.integers(len(logs), size=(len(x), 1))
+            *earned, ending = (
+                operators.links(features) + matched * pools.outcome_errors[near[:, 0]]
+            ).T
+            totals[:outcomes] += discount * alive * np.array(earned)
+            totals[outcomes:-1] += discount * alive  # The steps taken, if episodes can terminate.
             weight += np.bincount(near[:, 0], discount * alive / len(x), len(logs))
-            beyond += (
-                discount * (np.abs(alive) @ _strangeness(operators.leverage(features))) / len(x)
-            )
+            strangeness = np.log(operators.leverage(features).clip(1, _FAR)) / np.log(_FAR)
+            strayed += discount * np.mean(np.abs(alive) * strangeness)
             survival.append(alive.mean())
-            if ledger.terminates:
-                totals[-2] += discount * alive
-            if step == ledger.horizon - 1:
-                break
-            totals += np.outer(ledger.on_termination(step), alive * outcomes[:, -1])
-            alive = alive * (1 - outcomes[:, -1])
-            near = np.column_stack([near, rng.choice(moved, len(x))])
-            source = near[np.arange(len(x)), logs.has_next[near].argmax(axis=1)]
-            mean = features @ operators.prediction + self.errors[1][source]
-            observation, _ = operators.observe(
-                mean, 0 * mean, rng.random((len(x), operators.groups.shape[1]))
-            )
-            state = operators.filter.update(x, features, observation)
-        by_group = totals.reshape(ledger.size, groups, each).mean(axis=2)
+            if step < ledger.horizon - 1:
+                totals += np.outer(ledger.on_termination(step), alive * ending)
+                alive = alive * (1 - ending)
+                state = operators.filter.update(x, features, self._observed(features, near, rng))
+        by_group = totals.reshape(ledger.size, len(pools), each).mean(axis=2)
         value = by_group.mean(axis=1)
-        influence = (by_group - value[:, None]) / np.sqrt(groups * max(groups - 1, 1))
-        measured = weighted_sum(ledger, value=value, influence=influence, weight=weight)
-        unknown = beyond * np.diff(ledger.range, axis=0)[0] / ledger.discounts.sum() / 2
-        return replace(measured, uncovered=unknown[:, None], survival=np.array(survival))
+        influence = (by_group - value[:, None]) / np.sqrt(len(pools) * max(len(pools) - 1, 1))
+        least, most = ledger.range
+        return replace(
+            weighted_sum(ledger, value=value, influence=influence, weight=weight),
+            uncovered=(strayed / ledger.discounts.sum() * (most - least) / 2)[:, None],
+            survival=np.array(survival),
+        )
 
-    def _starts(self, rows: Ints, count: int, rng: np.random.Generator) -> Ints:
-        """Evenly spaced in weight, which is less noisy than drawing them."""
-        rows = rows if self.logs.continuing else rows[self.logs.step[rows] == 0]
-        mass = np.cumsum(self.logs.weight[rows] + 1e-12)
-        return rows[mass.searchsorted((np.arange(count) + rng.random()) / count * mass[-1])]
-
-    def _near(self, x: Floats, rng: np.random.Generator) -> Ints:
-        """Simulated steps × the nearest rows in their own group, in random order."""
-        points = np.split(x @ self._metric, len(self._pools))
-        near = [
-            rows[np.minimum(tree.query(some, _NEIGHBOURS, eps=0.3)[1], len(rows) - 1)]
-            for (rows, tree), some in zip(self._pools, points, strict=True)
-        ]
-        return rng.permuted(np.vstack(near), axis=1)
-
-
-def _strangeness(leverage: Floats) -> Floats:
-    return np.log(leverage.clip(1, _FAR)) / np.log(_FAR)
+    def _observed(self, features: Floats, near: Ints, rng: np.random.Generator) -> Floats:
+        """The next observations, by the first near row that has one, or else by any row."""
+        operators, has_next = self._operators, self._logs.has_next
+        near = np.column_stack([near, rng.choice(np.flatnonzero(has_next), len(near))])
+        source = near[np.arange(len(near)), has_next[near].argmax(axis=1)]
+        mean = features @ operators.prediction + self._pools.observation_errors[source]
+        uniform = rng.random((len(near), operators.groups.shape[1]))
+        return operators.observe(mean, np.zeros_like(mean), uniform)[0]
