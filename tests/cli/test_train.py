@@ -60,10 +60,10 @@ def test_trouble_is_explained(command, message):
 
 def test_continuous_actions_from_a_file():
     rng = np.random.default_rng(0)
-    doses = rng.uniform(0, 2, (600, 2))
+    doses = rng.uniform(0, 2, (6000, 2))
     table = np.column_stack([doses, rng.normal(doses @ [1, -2], 0.1)])
     np.savetxt("doses.csv", table, "%.4f", ",", header="a,b,good", comments="")
     roles = "doses.csv --action a,b --action-bounds 0:2 --reward good"
     printed = run(f"evaluate {roles} --policy always:1.5,0.5 --json").stdout
     reward = json.loads(printed)["estimate"]["reward"]
-    assert 0.3 < reward["low"] < 0.5 < reward["high"] < 0.7
+    assert 0.35 < reward["low"] < 0.5 < reward["high"] < 0.65

@@ -86,6 +86,8 @@ def test_a_rare_episode_that_is_bad_throughout_is_allowed_for():
         (lambda o, r, *rest: (o, np.inf, *rest), "inf as a step's reward"),
         (lambda *step: (*step[:4], {"cost": np.nan}), "nan as a step's cost"),
         (lambda *step: (*step[:4], {"Cost": 0}), "no cost 'cost'. It holds 'Cost'"),
+        (lambda *step: (*step[:4], None), "must be a dictionary"),
+        (lambda o, r, *rest: (o, r, 7, *rest), "third item is 7, but its info's cost is 0"),
         (lambda *step: step[:4], "returned 4 items"),
         (lambda *step: (*step[:3], False, step[4]), "Give horizon="),
         (lambda *step: 1 / 0, "step raised ZeroDivisionError"),
@@ -111,6 +113,11 @@ def test_an_unsupported_space_is_refused_before_any_step(part, space, message):
     with pytest.raises(fl.EnvError, match=message):
         fl.train(env)
     assert env.steps == 0
+
+
+def test_an_environment_that_stops_before_its_registered_limit_has_the_shorter_horizon():
+    env = gym.make(gym.envs.registration.EnvSpec("Early-v0", Throttle, max_episode_steps=200))
+    assert fl.evaluate(env, fl.always(0), episodes=10).horizon == 20
 
 
 def test_an_action_outside_the_space_is_refused():

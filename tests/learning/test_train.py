@@ -110,6 +110,12 @@ def test_training_resumes_from_a_checkpoint(tmp_path):
     assert truth(result.policy)[0] > 8
 
 
+def test_a_failure_during_the_verdict_loses_no_step_either(tmp_path):
+    with pytest.raises(fl.EnvError) as caught:
+        fl.train(Throttle(650, OSError()), budgets=BUDGET, steps=600, checkpoint=tmp_path / "t.npz")
+    assert "The 650 steps" in caught.value.__notes__[0]
+
+
 def test_a_safe_policy_or_logs_make_the_start_cheaper(trained):
     def early_cost(**start):
         result = fl.train(Throttle(), budgets=BUDGET, verdict_episodes=0, **start)
@@ -157,6 +163,9 @@ def test_a_policy_from_logs_learns_to_count_growls():
 
 
 def test_dict_observations_termination_and_several_costs():
-    result = fl.train(Countdown(), budgets={"cost": 20, "wear": fl.per_step(2.5)}, steps=60)
+    result = fl.train(
+        Countdown(), budgets={"cost": 20, "wear": fl.per_step(3)}, steps=60, verdict_episodes=100
+    )
+    assert result.budgets["wear"] == pytest.approx(3 * result.estimate.steps.value)
     assert result.verdicts == {"cost": "met", "wear": "met"}
     assert result.policy.start().act({"left": 2, "noise": np.zeros(2)}) == 2

@@ -28,6 +28,7 @@ def test_a_long_free_run_follows_a_curved_system(model):
     band, truth = forecast.observations["level"], new.level[10:].to_numpy()
     assert np.sqrt(np.mean((band.value - truth) ** 2)) < 0.15 * truth.std()
     assert np.mean((band.low <= truth) & (truth <= band.high)) > 0.9
+    assert forecast.supported.all()
     assert forecast.reward is None and not forecast.costs and (forecast.survival == 1).all()
 
 
@@ -57,3 +58,8 @@ def test_a_history_that_does_not_line_up_is_refused(model, history, plan, messag
 def test_values_need_a_reward(model):
     with pytest.raises(fl.FoglampError, match="No column is named as the reward"):
         model.evaluate(fl.always(1), horizon=10)
+
+
+def test_far_outside_the_logs_nothing_is_promised(model):
+    flooded = model.forecast({"level": [30.0]}, [1.0, 1.0])
+    assert not flooded.supported.any() and np.isinf(flooded.observations["level"].high).all()

@@ -116,3 +116,28 @@ def test_a_logger_that_reacts_to_rewards_does_not_confound_a_finite_action():
 def test_an_impossible_policy_is_refused(model, policy, message):
     with pytest.raises(fl.PolicyError, match=message):
         model.evaluate(policy)
+
+
+def test_wear_that_the_logger_never_built_up_is_not_ruled_out():
+    rng = np.random.default_rng(0)
+    dose = rng.uniform(-1, 1, (200, 30))
+    episode, step = np.indices(dose.shape)
+    bad = rng.normal(0.1 * dose.cumsum(axis=1), 0.05) > 0.8
+    table = {"episode": episode, "step": step, "dose": dose, "good": dose, "bad": bad}
+    logs = fl.read_logs({k: c.ravel() for k, c in table.items()}, **ROLES, action_bounds=(-1, 1))
+    assert fl.evaluate(logs, fl.always(0.5)).costs["bad"].high > 14.5
+
+
+@pytest.mark.parametrize(
+    ("rule", "share"),
+    [(lambda now: 0.4 * (now["flag"] == 1), 0.5), (lambda now: 0.4 * np.isnan(now["x"]), 0.3)],
+)
+def test_rules_see_flags_and_empty_cells_as_the_logs_have_them(rule, share):
+    rng, shape = np.random.default_rng(0), (1500, 4)
+    episode, step = np.indices(shape)
+    x = np.where(rng.random(shape) < 0.3, np.nan, rng.normal(size=shape))
+    dose, flag = rng.uniform(-1, 1, shape), rng.integers(2, size=shape)
+    table = {"episode": episode, "step": step, "dose": dose, "good": dose, "bad": 0 * dose}
+    table = {name: column.ravel() for name, column in (table | {"x": x, "flag": flag}).items()}
+    logs = fl.read_logs(table, **ROLES, covariates=["x", "flag"], action_bounds=(-1, 1))
+    assert fl.evaluate(logs, rule).reward.value == pytest.approx(4 * 0.4 * share, abs=0.04)

@@ -1,6 +1,7 @@
 """The subcommands."""
 
 import json
+import signal
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager, redirect_stdout
@@ -149,6 +150,7 @@ def train(
     """Learn a policy within budgets from trials, and judge it on fresh episodes."""
     budgets = options.assignments("--budget", budget or [], options.budget)
     _check_out(out)
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # So that the trials are saved.
     env, horizon = options.environment(env_id)
     settings.setdefault("horizon", horizon)
     with closing(env), redirect_stdout(sys.stderr), _progress("Training") as progress:

@@ -13,7 +13,7 @@ from foglamp.environments.trials import Trial, as_logs
 from foglamp.errors import PolicyError
 from foglamp.logs.episodes import Logs
 from foglamp.policies.learned import Policy
-from foglamp.policies.playing import AnyPolicy, player
+from foglamp.policies.playing import AnyPolicy, player, require_order
 from foglamp.policies.rules import action_index, amounts
 from foglamp.results.caveats import guesses
 from foglamp.results.estimate import Estimate, report
@@ -41,7 +41,9 @@ def _learned_pilot(policy: Policy, interface: Interface, rng: np.random.Generato
         raise PolicyError("Of the policy and the environment, only one has continuous actions.")
     index = {label: action_index(label, interface.actions) for label in policy.actions}
     choices, actor, advised = interface.choices, policy.start(seed=rng), None
-    named = set(policy.uses) <= set(interface.columns)
+    if not (named := set(policy.uses) <= set(interface.columns)):
+        require_order("observation", policy.roles.observed, tuple(interface.columns))
+    require_order("action", policy.roles.action_columns, choices.columns)
 
     def fly(trial: Trial) -> Any:
         nonlocal advised
@@ -65,10 +67,13 @@ def play(
     policy: AnyPolicy,
     episodes: int,
     rng: np.random.Generator,
+    trials: list[Trial],
     enough: Callable[[Sequence[Trial]], bool] = lambda trials: False,
 ) -> list[Trial]:
-    """The first `episodes` to begin. In a vector environment, the first to end are short ones."""
-    trials: list[Trial] = []
+    """The first `episodes` to begin. In a vector environment, the first to end are short ones.
+
+    All that begin are added to `trials`, which starts empty.
+    """
     steps = rig.run(partial(pilot_of, policy, rig.interface, rng), trials, int(rng.integers(2**31)))
     for count in range(episodes):
         while len(trials) <= count or not trials[count].finished:
@@ -86,7 +91,7 @@ def evaluate_in(
     totals: Totals,
     rng: np.random.Generator,
 ) -> Estimate:
-    trials = play(rig, policy, episodes, rng)
+    trials = play(rig, policy, episodes, rng, [])
     return estimate_of(trials, accounts(rig, trials, totals)[1], level)
 
 

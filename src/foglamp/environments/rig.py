@@ -31,7 +31,7 @@ class Rig:
         self._mode = AutoresetMode.DISABLED
         if self._vector:
             self._mode = AutoresetMode(env.metadata.get("autoreset_mode", AutoresetMode.NEXT_STEP))
-        self._cut, self._truncates = horizon, False
+        self._cut, self._truncates, self._guessed = horizon, False, False
         self._registered = getattr(getattr(env, "spec", None), "max_episode_steps", None)
         self.longest = 0
         """Of the episodes so far."""
@@ -39,7 +39,7 @@ class Rig:
     @property
     def horizon(self) -> int | None:
         """None if nothing has limited an episode's length so far."""
-        own = self._registered or (self.longest if self._truncates else None)
+        own = self.longest if self._truncates else self._registered
         return min(filter(None, (self._cut, own)), default=None)
 
     def run(
@@ -90,8 +90,19 @@ class Rig:
         info: Any,
     ) -> bool:
         """Whether the environment ended the episode."""
+        if not isinstance(info, Mapping):
+            raise EnvError(f"A step's last item must be a dictionary, not {info!r}.")
         if self.costs is None:
-            self.costs = ("cost",) if cost is not None or "cost" in info else ()
+            self.costs, self._guessed = (
+                ("cost",) if cost is not None or "cost" in info else (),
+                True,
+            )
+        if self._guessed and "cost" in info and not self.costs:
+            raise EnvError("Some steps' info has a cost, and some has none. Report it even when 0.")
+        if cost is not None and "cost" in self.costs and info.get("cost", cost) != cost:
+            raise EnvError(
+                f"A step's third item is {cost!r}, but its info's cost is {info['cost']!r}."
+            )
         lacking = [name for name in self.costs if name not in info]
         if len(lacking) > (cost is not None):
             raise EnvError(
@@ -124,7 +135,8 @@ class Rig:
             space = self._env.single_action_space
             batch: Any = create_empty_array(space, self.lanes)
             actions = [concatenate(space, actions, batch)]
-        result = list(self._call("step", actions[0]))
+        result = self._call("step", actions[0])
+        result = list(result) if isinstance(result, tuple | list) else [result]
         if len(result) not in (5, 6):
             raise EnvError(
                 f"step returned {len(result)} items. It must return five, or six with a cost third."

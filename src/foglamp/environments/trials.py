@@ -14,6 +14,7 @@ from foglamp.logs.amounts import outside
 from foglamp.logs.episodes import Column, Logs
 from foglamp.logs.roles import Roles
 from foglamp.policies import archive
+from foglamp.policies.playing import require_order
 from foglamp.policies.rules import action_index
 
 
@@ -78,9 +79,11 @@ def from_logs(logs: Logs, interface: Interface, costs: tuple[str, ...]) -> list[
         )
     if roles.reward is None or not set(costs) <= set(roles.costs):
         raise LogsError(f"The logs need a reward, and these costs: {listing(costs)}.")
-    names = (
-        interface.columns if set(roles.covariates) == set(interface.columns) else roles.covariates
-    )
+    names = tuple(interface.columns)
+    if set(roles.covariates) != set(names):
+        require_order("observation", roles.covariates, names)
+        names = roles.covariates
+    require_order("action", roles.action_columns, interface.action_columns)
     seen = [
         _numbers(name, logs.columns[name], labels)
         for name, labels in zip(names, interface.columns.values(), strict=True)

@@ -7,7 +7,7 @@ from typing import Self
 
 from foglamp.environments.rig import Rig
 from foglamp.environments.trials import Trial, restore, save
-from foglamp.errors import EnvError, listing
+from foglamp.errors import EnvError, PolicyError, listing
 
 _SAVE_SECONDS = 2.0
 
@@ -19,6 +19,8 @@ class Keeper:
     def __init__(self, rig: Rig, checkpoint: Path | None) -> None:
         self._rig, self._path, self._saved_at = rig, checkpoint, 0.0
         self.trials: list[Trial] = []
+        self.fresh: list[Trial] = []
+        """The verdict's."""
         if checkpoint and checkpoint.exists():
             self.trials, costs = restore(checkpoint, rig.interface)
             if rig.costs is not None and set(rig.costs) - set(costs):
@@ -50,8 +52,15 @@ class Keeper:
     ) -> None:
         if error is None or not self.steps:
             return
-        self._path = self._path or Path(f"foglamp-trials-{time.time_ns():x}.npz")
-        self.save()
+        # The policy that these were to judge is gone, so the next one may learn from them.
+        self.trials += self.fresh
+        spare = Path(f"foglamp-trials-{time.time_ns():x}.npz")
+        try:
+            self._path = self._path or spare
+            self.save()
+        except PolicyError:
+            self._path = spare
+            self.save()
         error.add_note(
             f"The {self.steps:,} steps so far are saved in {self._path}. To go on from them, train"
             " again with that file as the checkpoint."

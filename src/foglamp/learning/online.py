@@ -20,7 +20,15 @@ from foglamp.logs.episodes import Logs
 from foglamp.policies.playing import AnyPolicy
 from foglamp.policies.predictive import StatePolicy
 from foglamp.psr.identify import ITERATIONS
-from foglamp.results.budgets import Budgets, joint_level, judge, overall, total_budgets, windows_in
+from foglamp.results.budgets import (
+    Budgets,
+    PerStep,
+    joint_level,
+    judge,
+    overall,
+    total_budgets,
+    windows_in,
+)
 from foglamp.results.ledger import Ledger, Totals
 
 VERDICT_STEPS = 100_000
@@ -73,7 +81,7 @@ class Training:
                 learner.update(logs)
             else:
                 learner.refit(logs, _QUICK_ITERATIONS if stage is EXPLORE else ITERATIONS)
-            budgets = total_budgets(self.budgets, ledger)
+            budgets = self._limits(ledger, self._keeper.trials)
             episodes = max(len(logs) // ledger.horizon, logs.episodes // 2, 1)
             aims = margins.aims(episodes, self._most_episodes(ledger)) if margins else budgets
             latest = logs.outcomes[2 * len(logs) // 3 :, [*map(ledger.names.index, budgets)]]
@@ -99,6 +107,18 @@ class Training:
     def _accounts(self, fresh: Sequence[Trial] = ()) -> tuple[Logs, Ledger]:
         return accounts(self.rig, [*self._given, *self._keeper.trials, *fresh], self.totals)
 
+    def _limits(
+        self, ledger: Ledger, trials: Sequence[Trial], *, surely: bool = False
+    ) -> dict[str, float]:
+        """The budgets as totals. A budget for each step is earned only by the steps that happen:
+        the mean of the trials' or, if `surely`, its lower bound."""
+        limits, ended = total_budgets(self.budgets, ledger), [t for t in trials if t.finished]
+        if ended and (steps := estimate_of(ended, ledger, self._level).steps):
+            for name, budget in self.budgets.items():
+                if isinstance(budget, PerStep) and name not in ledger.stated:
+                    limits[name] = budget.amount * (steps.low if surely else steps.value)
+        return limits
+
     def _most_episodes(self, ledger: Ledger) -> int:
         return self.verdict_episodes or max(VERDICT_STEPS // ledger.horizon, FEWEST_EPISODES)
 
@@ -122,14 +142,17 @@ class Training:
             )
             return any(costs[name].low > budget for name, budget in budgets.items())
 
-        return play(self.rig, policy, count, self._rng, plainly_failing)
+        return play(self.rig, policy, count, self._rng, self._keeper.fresh, plainly_failing)
 
     def _judged(self, policy: StatePolicy, margins: Margins) -> TrainingResult:
         logs, fresh = self._accounts()[0], self._fresh(policy, margins)
         everything, ledger = self._accounts(fresh)
-        budgets, windows = total_budgets(self.budgets, ledger), windows_in(self.budgets)
+        budgets, windows = self._limits(ledger, fresh), windows_in(self.budgets)
         estimate = estimate_of(fresh, ledger, self._level)
         verdicts, reasons = judge(budgets, windows, estimate, None, everything, ledger)
+        for name, least in self._limits(ledger, fresh, surely=True).items():
+            if verdicts[name] == "met" and estimate.costs[name].high > least:
+                verdicts[name] = "unknown"
         reasons += [
             f"{name} is within its budget on average. More verdict_episodes could show that it is."
             for name, verdict in verdicts.items()

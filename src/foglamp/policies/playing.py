@@ -1,13 +1,13 @@
 """Playing any policy step by step, on a batch of episodes."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 
 from foglamp.arrays import Floats, Ints, Values
-from foglamp.errors import PolicyError
+from foglamp.errors import PolicyError, listing
 from foglamp.logs.episodes import Logs
 from foglamp.logs.labels import Label
 from foglamp.policies.learned import Policy
@@ -103,6 +103,8 @@ def player(
     if isinstance(policy, FromColumn | Logged):
         raise PolicyError("A policy that is read from the logs cannot act in a simulator.")
     require_policy(policy)
+    if isinstance(policy, Policy):
+        require_order("action", policy.roles.action_columns, choices.columns)
     actor = policy.start(batch=episodes, seed=rng) if isinstance(policy, Policy) else None
     seen: list[Mapping[str, Values]] = []
     taken: list[Values] = [choices.nothing(episodes)]
@@ -122,6 +124,18 @@ def player(
         return choices.drawn(answer, episodes, rng)
 
     return choose
+
+
+def require_order(what: str, given: Sequence[str], expected: Sequence[str]) -> None:
+    """Columns that are matched by position must not contradict their names."""
+    if any(
+        one != other and (one in expected or other in given)
+        for one, other in zip(given, expected, strict=False)
+    ):
+        raise PolicyError(
+            f"The {what} columns {listing(given)} would be taken for {listing(expected)}, in that"
+            " order. Give them the same names, in the same order."
+        )
 
 
 def replaying(policy: Policy, logs: Logs) -> FromHistory:

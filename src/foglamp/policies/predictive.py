@@ -165,8 +165,8 @@ class StateActor(Actor[Memory]):
         if coding.actions:
             taken = coding.action(chances(action, coding.actions, self._size).argmax(axis=0))
         else:
-            if isinstance(action, np.ndarray) and action.size == self._size * len(names):
-                action = action.reshape(self._size, -1)
+            if np.asarray(action, object).size == self._size * len(names) > 1:
+                action = np.asarray(action, object).reshape(self._size, -1)
             taken = coding.action(amounts(action, names, coding.action_bounds, self._size))
         return taken if self._batched else taken[0]
 

@@ -53,8 +53,16 @@ class Coding:
         return (2 * taken - (low + high)) / (high - low)
 
     def amounts(self, action: Floats) -> Floats:
+        centre, reach = self._amounts
+        return centre + reach * action
+
+    @cached_property
+    def _amounts(self) -> tuple[Floats, Floats]:
+        """A little short, so that rounding cannot pass a bound."""
         low, high = self.action_bounds
-        return (low + (action + 1) / 2 * (high - low)).clip(low, high)
+        return (low + high) / 2, (high - low) / 2 - 4 * np.spacing(
+            np.abs(self.action_bounds).max(axis=0)
+        )
 
 
 def fit_coding(logs: Logs, names: tuple[str, ...]) -> Coding:

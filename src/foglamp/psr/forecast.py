@@ -1,17 +1,18 @@
 """What follows a history under a plan, by simulating the operators."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
-from foglamp.arrays import Floats, Values
+from foglamp.arrays import Bools, Floats
 from foglamp.kernels.encoding import Categorical
 from foglamp.logs.labels import Label
 from foglamp.logs.roles import Roles
 from foglamp.psr.coding import Coding
 from foglamp.psr.identify import Dynamics
 from foglamp.psr.operators import Operators
+from foglamp.psr.support import FAR, bounded
 
 _PARTICLES = 500
 
@@ -39,10 +40,13 @@ class Forecast:
     costs: dict[str, Band]
     survival: Floats
     """The chance that the episode has not terminated."""
+    supported: Bools
+    """False once the history or the plan has gone far outside the logs. Bands are then infinite."""
 
 
 def forecast(
     members: Sequence[Dynamics],
+    familiar: bool,
     seen: Floats,
     taken: Floats,
     plan: Floats,
@@ -50,7 +54,8 @@ def forecast(
     level: float,
     rng: np.random.Generator,
 ) -> Forecast:
-    """Pools the `members`, which are fits to the same logs. The arrays are coded."""
+    """Pools the `members`, which are fits to the same logs. The arrays are coded, and
+    `familiar` says whether the logs hold values like the history's."""
     states = [m.operators.filter.run(seen, taken, np.arange(len(seen)))[-1] for m in members]
     runs = [
         _simulate(m.operators, state, plan, rng) for m, state in zip(members, states, strict=True)
@@ -64,15 +69,27 @@ def forecast(
         # These were fitted without noise, and noise would shift the mean of a curved system.
         paths = [m.operators.forward(state, plan) for m, state in zip(members, states, strict=True)]
         observations[0] = np.mean(paths, axis=0).T
-    outcomes = map(
-        Band.around, *np.transpose([_summary(step[3:], level) for step in steps], (1, 2, 0))
-    )
+    earned = np.transpose([_summary(step[3:], level) for step in steps], (1, 2, 0))
+    supported = familiar & _supported(members[0], states[0], plan)
+    for summary in (observations, earned):
+        summary[1, :, ~supported], summary[2, :, ~supported] = -np.inf, np.inf
+    outcomes = map(Band.around, *earned)
     return Forecast(
         observations=_decoded(members[0].coding, observations),
         reward=next(outcomes) if roles.reward else None,
         costs=dict(zip(roles.costs, outcomes, strict=False)),
         survival=np.array([step[2].mean() for step in steps]),
+        supported=supported,
     )
+
+
+def _supported(dynamics: Dynamics, state: Floats, plan: Floats) -> Bools:
+    operators = bounded(dynamics, near_logger=not dynamics.coding.actions)
+    leverage = []
+    for action in plan:
+        leverage.append(operators.leverage(operators.filter.pair(state, action)[1]))
+        state = operators.extended(state, action)
+    return np.maximum.accumulate(leverage) < FAR
 
 
 def _simulate(
@@ -119,15 +136,3 @@ def _decoded(coding: Coding, summary: Floats) -> dict[str, Band | dict[Label, Fl
         else:
             decoded[encoding.name] = Band.around(*encoding.centre + encoding.scale * own[:, 0])
     return decoded
-
-
-def columns_of(coding: Coding, observation: Floats) -> Mapping[str, Values]:
-    """Coded observations, in the user's terms."""
-    columns: dict[str, Values] = {}
-    for encoding in coding.encodings:
-        own = observation[:, coding.places[encoding.name]]
-        if isinstance(encoding, Categorical):
-            columns[encoding.name] = np.array([*encoding.labels, None], object)[own.argmax(axis=1)]
-        else:
-            columns[encoding.name] = encoding.centre + encoding.scale * own[:, 0]
-    return columns

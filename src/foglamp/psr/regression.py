@@ -32,7 +32,7 @@ def least_squares(
     gram, cross = Moments.of(features, weight).gram, features.T * weight @ targets
     totals, rows = weight @ targets**2, weight.sum() + 1e-9
     found = []
-    for some in np.array_split(range(len(totals)), min(len(totals), _MOST_PRIORS) or 1):
+    for some in np.array_split(np.arange(len(totals)), min(len(totals), _MOST_PRIORS) or 1):
         penalty = evidence_penalties(
             gram, cross[:, some], totals[some].sum() + 1e-12, max(rows, 1), block, rounds=6
         )

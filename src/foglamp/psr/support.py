@@ -9,6 +9,9 @@ from foglamp.kernels.ridge import ridge
 from foglamp.psr.identify import Dynamics
 from foglamp.psr.operators import Operators
 
+FAR = 8.0
+"""The leverage, in units of the edge of the data, at which nothing is known."""
+
 _INSIDE = 0.995
 
 

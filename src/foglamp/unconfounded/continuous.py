@@ -16,20 +16,18 @@ from foglamp.kernels.features import indicators, lagged
 from foglamp.logs.episodes import Logs
 from foglamp.policies.playing import AnyPolicy, Choices, player
 from foglamp.policies.rules import FromColumn, Logged
-from foglamp.psr.forecast import columns_of
 from foglamp.psr.identify import ITERATIONS, Dynamics, identify
-from foglamp.psr.support import bounded
+from foglamp.psr.support import FAR, bounded
 from foglamp.results.follow_up import follow_up_weights
 from foglamp.results.ledger import Ledger
 from foglamp.results.logged import measure_logged
 from foglamp.results.measurement import Measurement, weighted_sum
 from foglamp.unconfounded.matching import Pools
+from foglamp.unconfounded.plausible import Levels, Runs
 from foglamp.unconfounded.state import habits, with_covariates
 from foglamp.unconfounded.sufficiency import logger_heard_outcomes, misses_past, misses_time
 
 _SIMULATED_STEPS = 120_000
-_FAR = 8.0
-"""The leverage, in units of the edge of the logs, at which nothing is known."""
 
 
 class Simulations:
@@ -51,6 +49,7 @@ class Simulations:
         self._logs, self._coding = logs, dynamics.coding
         self._operators = bounded(dynamics, near_logger=True)
         self._pools = Pools(logs, dynamics, np.random.default_rng(seed))
+        self._levels, self._runs = Levels(logs, dynamics.coding), Runs(logs)
         self._flaw = INSUFFICIENT if misses_past(dynamics) else None
 
     def measure(self, ledger: Ledger, *policies: AnyPolicy) -> tuple[list[Measurement], str | None]:
@@ -82,8 +81,9 @@ class Simulations:
         choose = player(policy, choices, len(state), rng)
         totals, alive = np.zeros((ledger.size, len(state))), np.ones(len(state))
         weight, survival, strayed = np.zeros(len(logs)), [], 0.0
+        run = self._runs.empty(len(state))
         for step, discount in enumerate(ledger.discounts):
-            seen = columns_of(self._coding, state[:, operators.filter.observed])
+            seen = self._levels.columns(state[:, operators.filter.observed])
             action = choose({name: seen[name] for name in self._readable}, action)
             x, features = operators.filter.pair(state, self._coding.action(action))
             near = pools.near(x, rng) if matched else rng.integers(len(logs), size=(len(x), 1))
@@ -93,8 +93,10 @@ class Simulations:
             totals[:outcomes] += discount * alive * np.array(earned)
             totals[outcomes:-1] += discount * alive  # The steps taken, if episodes can terminate.
             weight += np.bincount(near[:, 0], discount * alive / len(x), len(logs))
-            strangeness = np.log(operators.leverage(features).clip(1, _FAR)) / np.log(_FAR)
+            strangeness = np.log(operators.leverage(features).clip(1, FAR)) / np.log(FAR)
+            strangeness = np.maximum(strangeness, self._runs.strangeness(run))
             strayed += discount * np.mean(np.abs(alive) * strangeness)
+            run = self._runs.extended(run, action)
             survival.append(alive.mean())
             if step < ledger.horizon - 1:
                 totals += np.outer(ledger.on_termination(step), alive * ending)
@@ -117,4 +119,4 @@ class Simulations:
         source = near[np.arange(len(near)), has_next[near].argmax(axis=1)]
         mean = features @ operators.prediction + self._pools.observation_errors[source]
         uniform = rng.random((len(near), operators.groups.shape[1]))
-        return operators.observe(mean, np.zeros_like(mean), uniform)[0]
+        return self._levels.rounded(operators.observe(mean, np.zeros_like(mean), uniform)[0], rng)

@@ -14,8 +14,9 @@ from foglamp.psr.coding import Coding
 
 def coded_history(
     history: Any, plan: Any, coding: Coding, names: tuple[str, ...]
-) -> tuple[Floats, Floats, Floats]:
-    """The observations so far, the actions between them, and the planned actions."""
+) -> tuple[bool, Floats, Floats, Floats]:
+    """Whether the logs hold observations like the present one. Then the observations so far, the
+    actions between them, and the planned actions."""
     needed = [encoding.name for encoding in coding.encodings]
     columns = {e.name: as_column(e, _column(history, e.name, needed)) for e in coding.encodings}
     lengths = {len(column.data) for column in columns.values()}
@@ -43,7 +44,8 @@ def coded_history(
             )
     if len(taken) != steps - 1:
         raise PolicyError(f"A history of {steps} steps has {steps - 1} actions, not {len(taken)}.")
-    return coding.observation(columns, steps), _coded(taken, coding, names), planned
+    familiar = all(each.familiar(columns[each.name])[-1] for each in coding.encodings)
+    return familiar, coding.observation(columns, steps), _coded(taken, coding, names), planned
 
 
 def _is_table(given: Any) -> bool:

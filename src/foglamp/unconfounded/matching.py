@@ -8,7 +8,7 @@ from foglamp.psr.coding import Record
 from foglamp.psr.identify import Dynamics
 
 _GROUPS = 12
-_NEIGHBOURS = 2
+_NEIGHBOURS = (2, 32)
 _MATCHED_DIRECTIONS = 6
 _ACTION_WEIGHT = 2.0
 
@@ -26,6 +26,10 @@ class Pools:
         self._rows = [np.flatnonzero(self.group[logs.episode] == g) for g in np.unique(self.group)]
         points = np.hstack([self.states, record.action]) @ self._metric
         self._trees = [KDTree(points[rows]) for rows in self._rows]
+        # More rows lessen the noise, as long as they are still near.
+        directions = (points.std(axis=0) > 0.1).sum()
+        nearby = (len(logs) / len(self)) ** (2 / (2 + directions)) / 2
+        self._neighbours = int(np.clip(nearby, *_NEIGHBOURS))
 
     def __len__(self) -> int:
         return len(self._rows)
@@ -45,7 +49,7 @@ class Pools:
         """Simulated steps × the nearest rows in their own group, in random order."""
         groups = zip(self._rows, self._trees, np.split(x @ self._metric, len(self)), strict=True)
         near = [
-            rows[np.minimum(tree.query(points, _NEIGHBOURS, eps=0.3)[1], len(rows) - 1)]
+            rows[np.minimum(tree.query(points, self._neighbours, eps=0.3)[1], len(rows) - 1)]
             for rows, tree, points in groups
         ]
         return rng.permuted(np.vstack(near), axis=1)
@@ -56,6 +60,6 @@ def _metric(dynamics: Dynamics) -> Floats:
     from scipy.linalg import block_diag
 
     heeded = dynamics.operators.filter.features.metric[: dynamics.states.shape[1]]
-    values, vectors = np.linalg.eigh(np.cov(dynamics.states @ heeded, rowvar=False))
+    values, vectors = np.linalg.eigh(np.cov(dynamics.states @ heeded, rowvar=False, bias=True))
     state = heeded @ vectors[:, -_MATCHED_DIRECTIONS:] / np.sqrt(values[-1] + 1e-12)
     return block_diag(state, np.diag(_ACTION_WEIGHT / (dynamics.record.action.std(axis=0) + 1e-6)))

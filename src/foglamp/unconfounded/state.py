@@ -33,7 +33,7 @@ def recalled(logs: Logs, rng: np.random.Generator) -> Floats:
     seen, done, results = map(_leading, (record.observation, record.action, record.outcomes))
     signals = [done, seen, results, product(done[:, :3], join(results, seen[:, :3]))]
     rows = np.flatnonzero(logs.episode % (len(logs) // MOST_ROWS + 1) == 0)
-    past = join(*(_faded(each[rows], logs.step[rows], r) for each in signals for r in _RATES))
+    past = join(*(faded(each[rows], logs.step[rows], r) for each in signals for r in _RATES))
     block = np.repeat(range(4 * len(_RATES)), [s.shape[1] for s in signals for _ in _RATES])
 
     # One step ahead, given the action: feedback in the logs cannot bias that.
@@ -59,7 +59,7 @@ def recalled(logs: Logs, rng: np.random.Generator) -> Floats:
     parts = iter(np.split(weights @ turn, np.bincount(block, minlength=4 * len(_RATES)).cumsum()))
     drives = np.array([[signal @ next(parts) for _ in _RATES] for signal in signals]).sum(axis=0)
     # Kept apart by rate, each column's next value follows from its present one.
-    return join(*(_faded(drive, logs.step, r) for drive, r in zip(drives, _RATES, strict=True)))
+    return join(*(faded(drive, logs.step, r) for drive, r in zip(drives, _RATES, strict=True)))
 
 
 def habits(logs: Logs) -> Floats:
@@ -69,7 +69,7 @@ def habits(logs: Logs) -> Floats:
     times over while still too faint to detect, so an estimate always allows for one.
     """
     taken = _leading(logs.action if logs.continuous else indicators(logs.action, len(logs.actions)))
-    return _faded(taken, logs.step, _HABIT)[:, : _MOST_COLUMNS * (logs.horizon > 1)]
+    return faded(taken, logs.step, _HABIT)[:, : _MOST_COLUMNS * (logs.horizon > 1)]
 
 
 def _predictors(past: Floats, targets: Floats, block: Ints) -> list[Floats]:
@@ -84,12 +84,12 @@ def _predictors(past: Floats, targets: Floats, block: Ints) -> list[Floats]:
     return found
 
 
-def _faded(values: Floats, step: Ints, rate: float) -> Floats:
+def faded(values: Floats, step: Ints, rate: float) -> Floats:
     """The earlier steps' values, each `rate` times as weighty as the next."""
-    faded, reach = lagged(values, step, 1), 1
+    total, reach = lagged(values, step, 1), 1
     while reach < step.max() and rate**reach > 1e-3:
-        faded, reach = faded + rate**reach * lagged(faded, step, reach), 2 * reach
-    return faded * np.sqrt(1 - rate**2)
+        total, reach = total + rate**reach * lagged(total, step, reach), 2 * reach
+    return total * np.sqrt(1 - rate**2)
 
 
 def _beyond(known: Floats, values: Floats) -> Floats:
