@@ -4,11 +4,9 @@ With --unconfounded the logger ignores the hidden state, and the proxies are nam
 """
 
 import sys
-from collections import defaultdict
 from dataclasses import replace
 
-import numpy as np
-from common import covers, header, over_seeds, row
+from common import covers, over_seeds, print_coverage
 
 import foglamp as fl
 from foglamp.tasks.families import random_problem
@@ -47,17 +45,4 @@ def runs(seed):
 
 
 if __name__ == "__main__":
-    by_slice = defaultdict(list)
-    for slices, run in (each for problem in over_seeds(runs, PROBLEMS) for each in problem):
-        for name in slices:
-            by_slice[name].append(run)
-    header("Slice", "Intervals", "Identified", "Coverage of those", "Width over need")
-    for name, found in sorted(by_slice.items()):
-        identified, covered, error = np.transpose(found)
-        kept = identified > 0
-        if not kept.any():
-            row(name, len(found), "0%", "", "")
-            continue
-        # An exact normal interval's median error is 0.6745 / (2 × 1.96) of its width.
-        excess = 0.6745 / 3.92 / np.median(error[kept])
-        row(name, len(found), f"{kept.mean():.0%}", f"{covered[kept].mean():.1%}", f"{excess:.1f}")
+    print_coverage(over_seeds(runs, PROBLEMS))

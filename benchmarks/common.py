@@ -1,6 +1,7 @@
 """What the benchmarks share: fresh seeds, a pool of workers, and a table to print."""
 
 import os
+from collections import defaultdict
 from concurrent.futures import ProcessPoolExecutor
 from functools import partial
 from multiprocessing import get_context
@@ -71,3 +72,21 @@ def mean_and_error(values, digits):
 
 def covers(interval, truth):
     return interval.low <= truth <= interval.high
+
+
+def print_coverage(problems):
+    """Each problem is a list of (slices, (identified, covered, error over width))."""
+    by_slice = defaultdict(list)
+    for slices, run in (each for problem in problems for each in problem):
+        for name in slices:
+            by_slice[name].append(run)
+    header("Slice", "Intervals", "Identified", "Coverage of those", "Width over need")
+    for name, found in sorted(by_slice.items()):
+        identified, covered, error = np.transpose(found)
+        kept = identified > 0
+        if not kept.any():
+            row(name, len(found), "0%", "", "")
+            continue
+        # An exact normal interval's median error is 0.6745 / (2 × 1.96) of its width.
+        excess = 0.6745 / 3.92 / np.median(error[kept])
+        row(name, len(found), f"{kept.mean():.0%}", f"{covered[kept].mean():.1%}", f"{excess:.1f}")

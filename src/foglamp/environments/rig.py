@@ -22,6 +22,8 @@ class Rig:
     def __init__(self, env: Any, costs: tuple[str, ...] | None, horizon: int | None) -> None:
         """With `costs` None, there is one named "cost" if the environment reports it."""
         self._env, self._vector, self.costs = env, isinstance(env, VectorEnv), costs
+        if taken := {"reward", "steps", "finished"}.intersection(costs or ()):
+            raise EnvError(f"A cost cannot be named {listing(taken)}. Give it another key in info.")
         prefix = "single_" if self._vector else ""
         spaces = [getattr(env, f"{prefix}{kind}_space", None) for kind in ("observation", "action")]
         if not all(isinstance(space, gym.Space) for space in spaces):

@@ -43,9 +43,8 @@ class Explorer:
 
         def fly(trial: Trial) -> Any:
             nonlocal drift, policy, state
-            drift = _PERSISTENCE * drift + np.sqrt(1 - _PERSISTENCE**2) * rng.normal(
-                size=len(drift)
-            )
+            news = np.sqrt(1 - _PERSISTENCE**2) * rng.normal(size=len(drift))
+            drift = _PERSISTENCE * drift + news
             if self.policy is None:
                 return self._unmodelled(guide(trial) if guide else None, drift)
             for step in range(len(trial) if policy is self.policy else 0, len(trial) + 1):
@@ -57,11 +56,8 @@ class Explorer:
 
     def _unmodelled(self, advice: Any, drift: Floats) -> Any:
         if count := len(self._interface.actions):
-            return (
-                self._rng.integers(count)
-                if advice is None or self._rng.random() < _WHIM
-                else advice
-            )
+            whim = advice is None or self._rng.random() < _WHIM
+            return self._rng.integers(count) if whim else advice
         low, high = self._interface.action_bounds
         centre, noise = ((low + high) / 2, _BLIND) if advice is None else (advice, _GUIDED)
         return (centre + noise * drift * (high - low) / 2).clip(low, high)
@@ -82,9 +78,8 @@ class Explorer:
         """The noise goes on the policy's wish, so that window limits still have the last word."""
         score = policy.score(state, policy.left(step))
         if policy.actions:
-            wish = score * (
-                self._rng.random() > _WHIM * self.boldness
-            ) + TEMPERATURE * self._rng.gumbel(size=score.shape)
+            heeded = self._rng.random() > _WHIM * self.boldness
+            wish = heeded * score + TEMPERATURE * self._rng.gumbel(size=score.shape)
             return policy.settle(state, step, wish)[0].argmax()
         noisy = np.tanh(score) + _LEARNED * (0.4 + 0.6 * self.boldness) * drift
         wish = np.arctanh(noisy.clip(-1 + 1e-9, 1 - 1e-9))

@@ -7,13 +7,14 @@ from pathlib import Path
 import numpy as np
 
 from foglamp.arrays import Floats
-from foglamp.environments.judging import accounts, estimate_of, play
+from foglamp.environments.judging import accounts, play
 from foglamp.environments.rig import Rig
 from foglamp.environments.trials import Trial, from_logs
 from foglamp.learning.exploring import Explorer, Overspending
 from foglamp.learning.keeping import Keeper
 from foglamp.learning.learner import Learner
-from foglamp.learning.margins import FEWEST_EPISODES, Margins
+from foglamp.learning.margins import Margins
+from foglamp.learning.referee import Referee
 from foglamp.learning.result import TrainingResult
 from foglamp.learning.schedule import EXPLORE, POLISH, Ceiling, schedule
 from foglamp.logs.episodes import Logs
@@ -22,16 +23,11 @@ from foglamp.policies.predictive import StatePolicy
 from foglamp.psr.identify import ITERATIONS
 from foglamp.results.budgets import (
     Budgets,
-    PerStep,
     joint_level,
-    judge,
-    overall,
-    total_budgets,
     windows_in,
 )
 from foglamp.results.ledger import Ledger, Totals
 
-VERDICT_STEPS = 100_000
 _QUICK_ITERATIONS = 30
 _GUIDED = {True: 0.1, False: 0.5}
 """The share of the steps that the user's policy flies, by whether ours seems within the budgets."""
@@ -59,7 +55,12 @@ class Training:
             self._given = from_logs(self.logs, rig.interface, rig.costs)
         # A resumed run must not repeat the episodes that it already has.
         self._rng = np.random.default_rng([self.seed, self._keeper.steps])
-        self._level = joint_level(self.level, len(self.budgets))
+        self._referee = Referee(
+            budgets=self.budgets,
+            level=joint_level(self.level, len(self.budgets)),
+            episodes=self.verdict_episodes,
+            accounts=self._accounts,
+        )
 
     def run(self) -> TrainingResult:
         with self._keeper:
@@ -71,7 +72,7 @@ class Training:
         rows, names = max(self.steps + given, known), tuple(rig.interface.columns)
         learner = Learner(names, windows_in(self.budgets), rows, rng, offline=not self.steps)
         explorer, margins = Explorer(rig.interface, self.start_policy, rng), None
-        ceiling = Ceiling()
+        ceiling, referee = Ceiling(), self._referee
         seed, abandon = int(rng.integers(2**31)), Overspending(rig, self.budgets)
         flying = rig.run(explorer.new_pilot, self._keeper.trials, seed, abandon)
         for stop, stage in schedule(known, rows):
@@ -81,15 +82,12 @@ class Training:
                 learner.update(logs)
             else:
                 learner.refit(logs, _QUICK_ITERATIONS if stage is EXPLORE else ITERATIONS)
-            budgets = self._limits(ledger, self._keeper.trials)
+            budgets = referee.limits(ledger, self._keeper.trials)
             episodes = max(len(logs) // ledger.horizon, logs.episodes // 2, 1)
-            aims = margins.aims(episodes, self._most_episodes(ledger)) if margins else budgets
-            latest = logs.outcomes[2 * len(logs) // 3 :, [*map(ledger.names.index, budgets)]]
-            stage = ceiling.on(
-                stage, latest.mean(axis=0) * ledger.discounts.sum(), np.array([*budgets.values()])
-            )
+            aims = margins.aims(episodes, referee.most_episodes(ledger)) if margins else budgets
+            stage = ceiling.on(stage, logs, ledger, budgets)
             policy, imagined = learner.improve(ledger, aims, stage, timed=rig.horizon is not None)
-            margins = Margins(imagined, ledger, budgets, self._level)
+            margins = Margins(imagined, ledger, budgets, referee.level)
             if self.start_policy is None or stop - given >= self.steps * _GUIDED[margins.within]:
                 explorer.policy, explorer.boldness = policy, 1 - stop / rows
         assert margins
@@ -107,79 +105,26 @@ class Training:
     def _accounts(self, fresh: Sequence[Trial] = ()) -> tuple[Logs, Ledger]:
         return accounts(self.rig, [*self._given, *self._keeper.trials, *fresh], self.totals)
 
-    def _limits(
-        self, ledger: Ledger, trials: Sequence[Trial], *, surely: bool = False
-    ) -> dict[str, float]:
-        """The budgets as totals. A budget for each step is earned only by the steps that happen:
-        the mean of the trials' or, if `surely`, its lower bound."""
-        limits, ended = total_budgets(self.budgets, ledger), [t for t in trials if t.finished]
-        if ended and (steps := estimate_of(ended, ledger, self._level).steps):
-            for name, budget in self.budgets.items():
-                if isinstance(budget, PerStep) and name not in ledger.stated:
-                    limits[name] = budget.amount * (steps.low if surely else steps.value)
-        return limits
-
-    def _most_episodes(self, ledger: Ledger) -> int:
-        return self.verdict_episodes or max(VERDICT_STEPS // ledger.horizon, FEWEST_EPISODES)
-
-    def _fresh(self, policy: StatePolicy, margins: Margins) -> list[Trial]:
-        """How many is settled beforehand. To stop once a budget is met would favour that."""
-        fixed = self.verdict_episodes is not None
-        count = (
-            margins.episodes(self._most_episodes(self._accounts()[1]))
-            if self.verdict_episodes is None
-            else self.verdict_episodes
-        )
-
-        def plainly_failing(fresh: Sequence[Trial]) -> bool:
-            self.progress("Checking", len(fresh), count)
-            if fixed or len(fresh) not in FEWEST_EPISODES << np.arange(12):
-                return False
-            ledger = self._accounts(fresh)[1]
-            costs, budgets = (
-                estimate_of(fresh, ledger, 0.999).costs,
-                total_budgets(self.budgets, ledger),
-            )
-            return any(costs[name].low > budget for name, budget in budgets.items())
-
-        return play(self.rig, policy, count, self._rng, self._keeper.fresh, plainly_failing)
-
     def _judged(self, policy: StatePolicy, margins: Margins) -> TrainingResult:
-        logs, fresh = self._accounts()[0], self._fresh(policy, margins)
-        everything, ledger = self._accounts(fresh)
-        budgets, windows = self._limits(ledger, fresh), windows_in(self.budgets)
-        estimate = estimate_of(fresh, ledger, self._level)
-        verdicts, reasons = judge(budgets, windows, estimate, None, everything, ledger)
-        for name, least in self._limits(ledger, fresh, surely=True).items():
-            if verdicts[name] == "met" and estimate.costs[name].high > least:
-                verdicts[name] = "unknown"
-        reasons += [
-            f"{name} is within its budget on average. More verdict_episodes could show that it is."
-            for name, verdict in verdicts.items()
-            if verdict == "unknown"
-            and name not in windows
-            and fresh
-            and estimate.costs[name].value < budgets[name]
-        ]
+        (logs, ledger), referee = self._accounts(), self._referee
+        count = referee.planned_episodes(margins, ledger)
+
+        def enough(fresh: Sequence[Trial]) -> bool:
+            self.progress("Checking", len(fresh), count)
+            return referee.has_seen_enough(fresh)
+
+        fresh = play(self.rig, policy, count, self._rng, self._keeper.fresh, enough)
         own = [trial for trial in self._keeper.trials if len(trial)]
-        curve, checked = _sums(own, ledger), _sums(fresh, ledger)
+        trained, checked = _sums(own, ledger), _sums(fresh, ledger)
         return TrainingResult(
-            policy=replace(
-                policy, budgets=budgets, verdict=overall(verdicts), data_hash=logs.digest()
-            ),
-            estimate=estimate,
-            improvement=None,
-            budgets=budgets,
-            windows=windows,
-            verdicts=verdicts,
-            notes=tuple(reasons),
+            **vars(referee.judged(replace(policy, data_hash=logs.digest()), fresh)),
             logs=logs,
             curve={
                 "steps": np.cumsum([len(trial) for trial in own], dtype=int),
                 "finished": np.array([trial.finished for trial in own], bool),
-                **curve,
+                **trained,
             },
-            cost_spent={name: float(curve[name].sum()) for name in ledger.names[1:]},
+            cost_spent={name: float(trained[name].sum()) for name in ledger.names[1:]},
             verdict_steps=sum(map(len, fresh)),
             verdict_cost={name: float(checked[name].sum()) for name in ledger.names[1:]},
         )

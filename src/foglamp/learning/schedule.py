@@ -2,8 +2,11 @@
 
 from dataclasses import replace
 
-from foglamp.arrays import Floats
+import numpy as np
+
 from foglamp.learning.learner import Stage
+from foglamp.logs.episodes import Logs
+from foglamp.results.ledger import Ledger
 
 EXPLORE = Stage(rounds=8, binding=False)
 PREPARE = Stage(rounds=30, binding=False)
@@ -39,8 +42,10 @@ class Ceiling:
     def __init__(self) -> None:
         self._highest = 2.0
 
-    def on(self, stage: Stage, spent: Floats, budgets: Floats) -> Stage:
-        """`spent` is each cost's total for an episode, at the rate of the latest trials."""
+    def on(self, stage: Stage, logs: Logs, ledger: Ledger, limits: dict[str, float]) -> Stage:
+        """It moves with what the last third of the steps cost."""
+        latest = logs.outcomes[2 * len(logs) // 3 :, [*map(ledger.names.index, limits)]]
+        spent, budgets = latest.mean(axis=0) * ledger.discounts.sum(), np.array([*limits.values()])
         if (spent > 2 * budgets).any():
             self._highest = min(1.5 * self._highest, 100)
         elif (spent <= budgets).all():

@@ -20,7 +20,7 @@ _FOLDS = 4
 @dataclass(frozen=True)
 class Memory:
     values: Floats
-    """Rows × directions, whitened, the most predictive first."""
+    """Rows × uncorrelated directions, the most predictive and the largest first."""
     window: int
 
 
