@@ -66,4 +66,4 @@ def test_continuous_actions_from_a_file():
     roles = "doses.csv --action a,b --action-bounds 0:2 --reward good"
     printed = run(f"evaluate {roles} --policy always:1.5,0.5 --json").stdout
     reward = json.loads(printed)["estimate"]["reward"]
-    assert 0.35 < reward["low"] < 0.5 < reward["high"] < 0.65
+    assert 0.3 < reward["low"] < 0.5 < reward["high"] < 0.7

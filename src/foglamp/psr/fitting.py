@@ -13,7 +13,7 @@ from foglamp.psr.links import Links
 from foglamp.psr.memory import find_memory
 from foglamp.psr.operators import FADING, OBSERVED, Filter, Operators, kernel_bayes
 from foglamp.psr.regression import Posterior, least_squares, logistic
-from foglamp.psr.tensor import Dictionary, fit_dictionary
+from foglamp.psr.tensor import QUADRATIC, Dictionary, fit_dictionary
 
 _MOST_MEMORY = 8
 _MOST_GAINS = 64
@@ -58,7 +58,7 @@ def fit_draft(
 
     context, copies = _evidence(states.shape[1], record, dictionary)
     evidence = (x[moved] @ context) * (record.observation[moved + 1] @ copies)
-    known = np.hstack([features[moved] * (dictionary.block != 2), evidence])
+    known = np.hstack([features[moved] * (dictionary.block < QUADRATIC), evidence])
     weights, recall = _fit_memory(known, recalled[moved + 1], dictionary.block)
 
     transition = np.zeros((features.shape[1], states.shape[1]))
@@ -117,7 +117,7 @@ def _fit_memory(known: Floats, memory: Floats, block: Ints) -> tuple[Floats, Flo
     weights = np.zeros_like(cross)
     weights[evidence] = kernel_bayes(left[:, : len(cross.T)], left[:, len(cross.T) :], 1e-3)
     weights[linear] = extended @ np.vstack([np.eye(len(cross.T)), -weights[evidence]])
-    free = np.append(block != 2, np.ones(len(evidence)))
+    free = np.append(block < QUADRATIC, np.ones(len(evidence)))
     return weights, free[:, None] * whitener(gram + 10 * np.eye(len(gram)))
 
 

@@ -13,7 +13,9 @@ _WINDOWS = (1, 2, 4, 8, 16)
 _AHEAD = 6
 _MOST_LAGGED = 12
 _MOST_CROSSED = 400
-_SAMPLE_ROWS = 20_000
+_PLENTY = 300
+"""Rows for each lagged column. One step's error hardly shows a window that is a little short, but
+a forecast's does, so with this many the next longer one is taken."""
 _FOLDS = 4
 
 
@@ -36,7 +38,7 @@ def find_memory(
     One-step fits are composed into predictions of the next few steps' observations and outcomes,
     which feedback in the logs cannot bias. Their leading directions are the memory.
     """
-    rows = np.flatnonzero(step[1:] == step[:-1] + 1)[:_SAMPLE_ROWS]
+    rows = np.flatnonzero(step[1:] == step[:-1] + 1)
     if len(rows) < 20:
         return Memory(np.zeros((len(step), 0)), 0)
     seen, done = _compressed(present), _compressed(action)
@@ -54,7 +56,9 @@ def find_memory(
     windows = [0, *(w for w in _WINDOWS if w < 2 * step.max() and 4 * w * past.width < len(rows))]
     errors = [_held_out(design(past(rows, w), rows), targets, fold) for w in windows]
     # Too little memory does more harm than too much, which a kernel can ignore.
-    window = windows[min(max(_best(errors), 2), len(windows) - 1)]
+    best = _best(errors)
+    longer = 2 * windows[best] * past.width * _PLENTY < len(rows)
+    window = windows[min(max(best + longer, 2), len(windows) - 1)]
     if not window:
         return Memory(np.zeros((len(step), 0)), 0)
 

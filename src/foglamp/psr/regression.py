@@ -11,6 +11,9 @@ from foglamp.kernels.ridge import evidence_penalties
 _MOST_PRIORS = 16
 _NEWTON_STEPS = 12
 _LEAST_NOISE = 1e-6
+_EVIDENT = 3.0
+"""The log of the Bayes factor that a block of curved features must reach."""
+_PRUNED = 1e3
 
 
 @dataclass(frozen=True)
@@ -36,6 +39,7 @@ def least_squares(
         penalty = evidence_penalties(
             gram, cross[:, some], totals[some].sum() + 1e-12, max(rows, 1), block, rounds=6
         )
+        penalty = _pruned(penalty, gram, cross[:, some], totals[some].sum(), rows, block)
         root = _root(gram, penalty)
         freedom = len(gram) - penalty @ (root**2).sum(axis=1)
         for target in some:
@@ -44,6 +48,25 @@ def least_squares(
             noise = max(float(squares / max(rows - freedom, 1)), _LEAST_NOISE)
             found.append(Posterior(mean, root * np.sqrt(noise), penalty / noise, noise))
     return found
+
+
+def _pruned(
+    penalty: Floats, gram: Floats, cross: Floats, total: float, rows: float, block: Ints
+) -> Floats:
+    """Without the curved blocks that only luck speaks for. The best penalty keeps a useless block
+    about half the time, and its noise would then outweigh that of all the linear terms."""
+
+    def evidence(penalty: Floats) -> float:
+        root = _root(gram, penalty)
+        left = max(total - ((root.T @ cross) ** 2).sum(), 1e-12)
+        occam = np.log(root.diagonal() * np.sqrt(penalty)).sum()
+        return cross.shape[1] * (occam - rows / 2 * np.log(left))
+
+    for curved in range(block.max(), 0, -1):
+        without = np.where(block == curved, _PRUNED * rows, penalty)
+        if evidence(without) > evidence(penalty) - _EVIDENT:
+            penalty = without
+    return penalty
 
 
 def logistic(features: Floats, share: Floats, weight: Floats, block: Ints) -> Posterior:

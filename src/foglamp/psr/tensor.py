@@ -7,6 +7,7 @@ import numpy as np
 from foglamp.arrays import Array, Floats, Ints
 from foglamp.kernels.features import fit_gaussian
 
+QUADRATIC = 3
 _MOST_LEADING = 10
 _SAMPLE_ROWS = 4000
 
@@ -47,7 +48,7 @@ class Dictionary:
     basis: Floats
     """features @ basis has independent priors on its weights: it whitens the Gaussians."""
     block: Ints
-    """Linear, state × action, quadratic or Gaussian. Each block has its own prior."""
+    """Linear, state × action, Gaussian, quadratic or freshness × state. Each has its own prior."""
 
     @property
     def entries(self) -> Floats:
@@ -91,11 +92,14 @@ def fit_dictionary(
         centres[:found] = mean
         centres[:found, 1:] += (gaussian.landmarks - mean @ curved) @ np.linalg.pinv(curved[1:])
         basis[pairs:, pairs:][:found, : len(gaussian)] = gaussian.basis
+    block = np.repeat([0, 1, QUADRATIC, 2], [*(side.shape[1] for side, _ in blocks), landmarks])
+    # Even in a linear system, what a state implies changes early in an episode.
+    block[np.flatnonzero(block == QUADRATIC)[: state.shape[1]]] += 1
     return Dictionary(
         features=TensorFeatures.of(left, right, curved / bandwidth / np.sqrt(2), centres),
         landmarks=centres,
         basis=basis,
-        block=np.repeat(range(4), [*(side.shape[1] for side, _ in blocks), landmarks]),
+        block=block,
     )
 
 

@@ -85,5 +85,5 @@ class Runs:
         return np.zeros((count, len(self._rate)))
 
     def strangeness(self, sums: Floats) -> Floats:
-        """0 within the logs, and 1 from half as far again."""
-        return (2 * np.linalg.norm(sums @ self._metric, axis=1) - 2).clip(0, 1)
+        """0 within the logs, and 1 from a quarter as far again."""
+        return (4 * np.linalg.norm(sums @ self._metric, axis=1) - 4).clip(0, 1)
