@@ -109,3 +109,56 @@ class Pomdp:
             return totals
 
         return ahead(self.start, [], [])
+
+    def paths(self, choose):
+        """Every episode that the policy can have: its chance, and steps × (reward, cost)."""
+
+        def ahead(belief, seen, taken, outcomes):
+            for observation, action, won in product(range(len(self.labels)), (0, 1), (0, 1)):
+                history = [*seen, self.labels[observation]]
+                push = choose(history, taken) if choose else self.logger[:, 1]
+                winning = self._winning(len(taken), action)
+                joint = belief * self.emission[:, observation] * (push if action else 1 - push)
+                joint = joint * (winning if won else 1 - winning)
+                path = [*outcomes, (won, action * (1 + won))]
+                last = len(path) == self.horizon
+                yield joint.sum() if last else joint @ self.ending[:, action], np.array(path)
+                if not last and joint.any():
+                    going = (joint * (1 - self.ending[:, action])) @ self.transition[:, action]
+                    yield from ahead(going, history, [*taken, ACTIONS[action]], path)
+
+        return list(ahead(self.start, [], [], []))
+
+
+def push_if(condition):
+    return np.where(condition, "push", "rest")
+
+
+def majority(history):
+    seen, pushes = history.observations["proxy"], (history.actions == "push").sum(axis=1)
+    return push_if(((seen == "z").mean(axis=1) >= 0.5) & (pushes < 2))
+
+
+# Each policy as foglamp takes it, and as the enumeration does.
+POLICIES = {
+    "always": (fl.always("push"), lambda seen, taken: 1),
+    "logged": (fl.logged(), None),
+    "proxy": (lambda now: push_if(now["proxy"] == "z"), lambda seen, taken: seen[-1] == "z"),
+    "random": (
+        lambda now: {"push": (p := np.where(now["proxy"] == "x", 0.2, 0.7)), "rest": 1 - p},
+        lambda seen, taken: 0.2 if seen[-1] == "x" else 0.7,
+    ),
+    "step": (
+        lambda now: push_if((now["proxy"] == "z") | (now.step == 1)),
+        lambda seen, taken: seen[-1] == "z" or len(taken) == 1,
+    ),
+    "previous action": (
+        lambda now: push_if((now["proxy"] == "y") ^ (now.previous_action == "push")),
+        lambda seen, taken: (seen[-1] == "y") ^ (taken[-1:] == ["push"]),
+    ),
+    "history": (
+        fl.from_history(majority),
+        lambda seen, taken: seen.count("z") >= len(seen) / 2 and taken.count("push") < 2,
+    ),
+}
+ENDING = np.array([[0.05, 0.3], [0.2, 0.1]])

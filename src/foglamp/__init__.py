@@ -5,15 +5,19 @@ from contextlib import suppress
 from foglamp.api import evaluate, fit, learn, train
 from foglamp.bridge.model import BridgeModel
 from foglamp.errors import EnvError, FoglampError, LogsError, PolicyError
-from foglamp.learning.result import Result, TrainingResult
+from foglamp.learning.frontier import Frontier
+from foglamp.learning.result import Result, TrainingResult, TreeResult
 from foglamp.logs.episodes import Logs
 from foglamp.logs.read import read_logs
 from foglamp.policies.learned import Policy
 from foglamp.policies.loading import load
 from foglamp.policies.rules import always, column, from_history, logged
 from foglamp.psr.forecast import Forecast
-from foglamp.results.budgets import per_step, window
-from foglamp.results.estimate import Estimate, Interval
+from foglamp.results.budgets import chance, per_step, window
+from foglamp.results.distribution import Distribution
+from foglamp.results.estimate import Estimate
+from foglamp.results.interval import Interval
+from foglamp.results.ranking import Ranking
 from foglamp.unconfounded.model import PredictiveModel
 
 with suppress(ImportError):  # A saved policy can act where there is only NumPy.
@@ -21,19 +25,24 @@ with suppress(ImportError):  # A saved policy can act where there is only NumPy.
 
 __all__ = [
     "BridgeModel",
+    "Distribution",
     "EnvError",
     "Estimate",
     "FoglampError",
     "Forecast",
+    "Frontier",
     "Interval",
     "Logs",
     "LogsError",
     "Policy",
     "PolicyError",
     "PredictiveModel",
+    "Ranking",
     "Result",
     "TrainingResult",
+    "TreeResult",
     "always",
+    "chance",
     "column",
     "evaluate",
     "fit",

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from functools import partial
+from numbers import Integral
 from os import PathLike
 from pathlib import Path
 from typing import Any, Unpack, get_args
@@ -12,17 +13,18 @@ import numpy as np
 from foglamp.bridge.model import BridgeModel, Bridges, fit_model
 from foglamp.errors import FoglampError, LogsError, listing, require_count, require_mapping
 from foglamp.kernels.features import Kernel
-from foglamp.learning.offline import PESSIMISM, learn_from_logs
+from foglamp.learning.offline import PESSIMISM, Study
 from foglamp.learning.result import Result, TrainingResult
 from foglamp.logs.episodes import Logs
 from foglamp.policies.learned import Policy
 from foglamp.policies.playing import AnyPolicy, require_policy
 from foglamp.results.budgets import Budgets, total_of
 from foglamp.results.estimate import Estimate, check_level
-from foglamp.results.ledger import Totals, check_totals, open_ledger
+from foglamp.results.ledger import Totals, check_totals
 from foglamp.unconfounded.model import PredictiveModel
 
 _FEWEST_STEPS = 20
+_LEAVES, _MOST_LEAVES = 6, 16
 
 
 def fit(
@@ -51,8 +53,15 @@ def fit(
     whole = _checked(logs)
     regress = partial(fit_model, seed=seed, kernel=kernel, bridges=bridges, regularize=regularize)
     if logs.roles.proxies:
-        return regress(whole.in_blocks())
+        return replace(regress(whole.in_blocks()), adjust=partial(_adjusted, regress, seed))
     return PredictiveModel(logs=whole.in_blocks(), whole=whole, seed=seed, regress=regress)
+
+
+def _adjusted(regress: Callable[[Logs], BridgeModel], seed: int, logs: Logs) -> BridgeModel:
+    """The predictive-state model, with the proxies as covariates."""
+    roles = replace(logs.roles, covariates=logs.roles.observed, proxies=())
+    logs = replace(logs, roles=roles)
+    return PredictiveModel(logs=logs, whole=logs, seed=seed, regress=regress).remembering
 
 
 def evaluate(
@@ -98,6 +107,7 @@ def learn(
     budgets: Budgets | None = None,
     uses: Sequence[str] | None = None,
     randomize: bool = False,
+    tree: bool | int = False,
     pessimism: float = PESSIMISM,
     seed: int = 0,
     kernel: Kernel = "gaussian",
@@ -108,21 +118,27 @@ def learn(
     """The policy with the best worst case within `budgets`, judged on held-out episodes.
 
     `uses` limits the columns that the policy reads, not those that are adjusted for.
+    `tree` asks for a decision tree, of at most that many leaves or, if True, of at most six.
     `pessimism` is the confidence region's radius, in standard errors; 0 trusts the estimates.
     """
     _check_learning(budgets, level, seed, totals)
-    logs = _checked(logs).in_blocks()
-    return learn_from_logs(
-        logs,
-        partial(fit, seed=seed, kernel=kernel, bridges=bridges),
-        open_ledger(logs, **totals),
-        budgets=budgets or {},
+    leaves = _LEAVES if tree is True else tree
+    if tree is not False and not (isinstance(leaves, Integral) and 2 <= leaves <= _MOST_LEAVES):
+        raise FoglampError(
+            f"tree is True, or a number of leaves from 2 to {_MOST_LEAVES}, not {tree!r}."
+        )
+    study = Study(
+        logs=_checked(logs).in_blocks(),
+        fit=partial(fit, seed=seed, kernel=kernel, bridges=bridges),
+        budgets=dict(budgets or {}),
+        totals=totals,
         uses=uses,
         randomize=randomize,
         pessimism=pessimism,
         level=level,
         seed=seed,
     )
+    return study.learn_tree(leaves) if leaves else study.learn()
 
 
 def train(

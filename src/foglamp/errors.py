@@ -1,7 +1,8 @@
 """The errors that foglamp raises on purpose. Each says what is wrong and what to do."""
 
+import math
 from collections.abc import Iterable, Mapping
-from numbers import Integral
+from numbers import Integral, Real
 
 
 class FoglampError(Exception):
@@ -30,6 +31,16 @@ def listing(names: Iterable[object], most: int = 12) -> str:
 def require_count(name: str, value: object, least: int) -> None:
     if not (isinstance(value, Integral) and int(value) >= least):
         raise FoglampError(f"{name} must be a whole number from {least} up, not {value!r}.")
+
+
+def require_number(name: str, value: object) -> None:
+    if not (isinstance(value, Real) and math.isfinite(value)):
+        raise FoglampError(f"{name} must be a finite number, not {value!r}.")
+
+
+def require_share(name: str, value: object) -> None:
+    if not (isinstance(value, Real) and 0 < float(value) < 1):
+        raise FoglampError(f"{name} must be between 0 and 1, such as 0.05, not {value!r}.")
 
 
 def require_mapping(name: str, value: object, example: str) -> None:

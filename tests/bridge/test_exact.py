@@ -2,46 +2,12 @@
 
 from dataclasses import replace
 
-import numpy as np
 import pytest
-from pomdp import Pomdp
+from pomdp import ENDING, POLICIES, Pomdp
 
 import foglamp as fl
 from foglamp.results.ledger import open_ledger
 
-
-def push_if(condition):
-    return np.where(condition, "push", "rest")
-
-
-def majority(history):
-    seen, pushes = history.observations["proxy"], (history.actions == "push").sum(axis=1)
-    return push_if(((seen == "z").mean(axis=1) >= 0.5) & (pushes < 2))
-
-
-# Each policy as foglamp takes it, and as the enumeration does.
-POLICIES = {
-    "always": (fl.always("push"), lambda seen, taken: 1),
-    "logged": (fl.logged(), None),
-    "proxy": (lambda now: push_if(now["proxy"] == "z"), lambda seen, taken: seen[-1] == "z"),
-    "random": (
-        lambda now: {"push": (p := np.where(now["proxy"] == "x", 0.2, 0.7)), "rest": 1 - p},
-        lambda seen, taken: 0.2 if seen[-1] == "x" else 0.7,
-    ),
-    "step": (
-        lambda now: push_if((now["proxy"] == "z") | (now.step == 1)),
-        lambda seen, taken: seen[-1] == "z" or len(taken) == 1,
-    ),
-    "previous action": (
-        lambda now: push_if((now["proxy"] == "y") ^ (now.previous_action == "push")),
-        lambda seen, taken: (seen[-1] == "y") ^ (taken[-1:] == ["push"]),
-    ),
-    "history": (
-        fl.from_history(majority),
-        lambda seen, taken: seen.count("z") >= len(seen) / 2 and taken.count("push") < 2,
-    ),
-}
-ENDING = np.array([[0.05, 0.3], [0.2, 0.1]])
 CASES = {
     "shared": (Pomdp(), "shared"),
     "per-step": (Pomdp(), "per-step"),

@@ -1,5 +1,6 @@
 import json
 import shlex
+from pathlib import Path
 
 import pytest
 from typer.testing import CliRunner
@@ -100,3 +101,27 @@ def test_an_episode_spans_runs_and_a_repeated_step_does_not_advance_it():
         ("marker_a=1", "Line 1 is not JSON"),
     ]:
         assert message in run("act policy.npz --state patient.npz", line).stderr
+
+
+def test_inspect_says_how_the_file_was_read():
+    Path("export.csv").write_text("Ward 4\n" + Path("clinic.csv").read_text().replace(",", ";"))
+    printed = run("inspect export.csv --roles roles.toml --report look.html").stdout
+    assert "header on line 2, separator ';'" in printed
+    assert "bridge equations" in Path("look.html").read_text(encoding="utf-8").lower()
+    found = json.loads(run(f"inspect {LOGS} --json").stdout)
+    assert found["diagnostics"]["proxy strength"]["status"] == "ok"
+
+
+def test_several_policies_are_ranked():
+    command = f"evaluate {LOGS} --policy always:wait --policy always:treat --distributions --json"
+    found = json.loads(run(command).stdout)
+    assert found["ranking"][0]["name"] == "logged"
+    assert set(found["distributions"]) == {"wellbeing", "harm"}
+
+
+def test_a_tree_under_a_limit_on_a_chance():
+    command = f"learn {LOGS} --budget harm=0.9/over:0 --leaves 3 --out tree.npz --frontier --json"
+    found = json.loads(run(command).stdout)
+    assert found["chances"] == {"harm": {"over": 0, "at_most": 0.9}}
+    assert found["tree"] == repr(fl.load("tree.npz"))
+    assert len(found["frontier"]["results"]) > 1

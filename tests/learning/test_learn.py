@@ -6,8 +6,7 @@ import pytest
 
 import foglamp as fl
 from foglamp.bridge.model import fit_model
-from foglamp.learning.offline import learn_from_logs
-from foglamp.results.ledger import open_ledger
+from foglamp.learning.offline import Study
 from foglamp.tasks.clinic import Clinic
 from foglamp.tasks.families import RandomProblem
 
@@ -57,7 +56,7 @@ def test_memory_pays_when_the_proxies_are_noisy():
 
     assert (second_action(before) != second_action(-before)).mean() > 0.1
     markov = partial(fit_model, seed=0, kernel="gaussian", bridges="auto", regularize=True)
-    reactive = learn_from_logs(forgetful, markov, open_ledger(logs), budgets={}, uses=None, seed=0)
+    reactive = Study(logs=forgetful, fit=markov, budgets={}, totals={}, seed=0).learn()
     assert truth(policy, task)["reward"] > truth(reactive.policy, task)["reward"]
 
 

@@ -17,7 +17,8 @@ def test_a_proportion_gets_wilsons_interval(events):
     cost = (np.arange(2000) < events).astype(int)
     found = fl.evaluate(one_step(np.ones(2000), cost), fl.logged()).costs["cost"]
     wilson = stats.binomtest(events, 2000).proportion_ci(method="wilson")
-    assert (found.low, found.high) == pytest.approx((wilson.low, wilson.high), rel=0.01, abs=1e-9)
+    assert found.high == pytest.approx(wilson.high, rel=0.01)
+    assert wilson.low - 2 / 1500 < found.low <= wilson.low + 1e-9
 
 
 def test_bounds_say_how_large_an_unseen_cost_could_be():
@@ -56,3 +57,10 @@ def test_upper_bounds_hold_jointly():
 def test_a_bad_option_is_explained(clinic_model, options, message):
     with pytest.raises(fl.FoglampError, match=message):
         clinic_model.evaluate(fl.logged(), **options)
+
+
+def test_a_wide_range_above_does_not_narrow_the_interval_below():
+    rewards = np.random.default_rng(0).normal(5, 1, 400)
+    logs = fl.read_logs({"a": np.arange(400) % 2, "r": rewards}, action="a", reward="r")
+    reward = fl.evaluate(logs, fl.logged(), bounds={"r": (0, 1000)}).reward
+    assert reward.value - reward.low == pytest.approx(1.96 * rewards.std() / 20, rel=0.02)

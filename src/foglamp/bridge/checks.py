@@ -3,7 +3,7 @@
 import numpy as np
 
 from foglamp.arrays import Floats, Ints
-from foglamp.bridge.equations import past_matters
+from foglamp.bridge.equations import FALSE_ALARMS, violation
 from foglamp.bridge.instruments import observed_columns
 from foglamp.bridge.periods import Fit
 from foglamp.errors import LogsError
@@ -76,6 +76,6 @@ def flaw(fit: Fit) -> str | None:
             " corrected. Name other instruments or proxies, or gather more episodes. If nothing"
             " hidden swayed the actions, name the proxies as covariates."
         )
-    if not fit.logs.roles.proxies and fit.logs.horizon > 1 and past_matters(fit):
+    if not fit.logs.roles.proxies and violation(fit) < FALSE_ALARMS:
         return INSUFFICIENT
     return None

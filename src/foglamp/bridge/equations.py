@@ -1,5 +1,6 @@
 """Tests of the bridge equations: no function of X may correlate with a bridge's residuals."""
 
+import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from statistics import NormalDist
@@ -12,7 +13,7 @@ from foglamp.bridge.stage_two import Bridge
 from foglamp.kernels.encoding import standardise
 from foglamp.kernels.features import indicators, join, lagged, product
 
-_FALSE_ALARMS = 0.005
+FALSE_ALARMS = 0.005
 _NEGLIGIBLE = 0.03
 """Of a target's deviation. Enough rows would show a trace of the past in any approximate fit."""
 _LEADING = 4
@@ -41,34 +42,38 @@ def changes_with_time(fit: Fit) -> bool:
             contrasts = _contrasts(fit.logs.horizon, steps)
             scores = _score(bridge, targets, known[bridge.block], contrasts, step[bridge.block])
             statistics.append(scores.sums / np.sqrt(scores.variance))
-    return _any_significant(statistics)
+    return _p_value(statistics) < FALSE_ALARMS
 
 
-def past_matters(fit: Fit) -> bool:
-    """Whether the last few steps predict what follows, beyond the covariates, by enough to count.
+def violation(fit: Fit) -> float:
+    """The p-value of a test that the past, by enough to count, predicts what the bridges miss.
 
-    Without proxies, the covariates are taken for the whole state, and this is the test of that.
+    With proxies, the witness is a probe too: it was learned on other episodes than those it is
+    tested on. Without them, this tests that the covariates are the whole state.
     """
-    logs, design = fit.logs, fit.design
-    carried = design.matrix[:, 1 : 1 + min(design.layout.linear, 2 * _LEADING)]
+    logs, design, layout = fit.logs, fit.design, fit.design.layout
+    signs = np.arange(layout.width)[layout.state][:_LEADING]
+    carried = design.matrix[:, np.r_[1 : 1 + min(layout.linear, 2 * _LEADING), signs]]
     action = indicators(logs.action, len(logs.actions))[:, : 2 * _LEADING]
     seen = join(action, carried[design.position], standardise(logs.outcomes))
-    past = join(
-        lagged(seen, logs.step, 1), np.sum([lagged(action, logs.step, k) for k in (2, 3)], axis=0)
-    )
-    past, alike = past[design.order], np.zeros(len(logs), int)
-    tested = []
-    for bridge, targets, _ in equations(fit, carried):
-        scores = _score(bridge, targets, past[bridge.block], np.eye(1), alike[bridge.block])
+    earlier = np.sum([lagged(action, logs.step, k) for k in (2, 3)], axis=0)
+    past = join(lagged(seen, logs.step, 1), earlier)[design.order][
+        :, : None if logs.horizon > 1 else 0
+    ]
+    probes = join(past, design.witness[:, : None if logs.roles.proxies else 0])
+    tested, alike = [np.zeros(1)], np.zeros(len(logs), int)
+    for bridge, targets, _ in equations(fit, carried) if probes.size else ():
+        scores = _score(bridge, targets, probes[bridge.block], np.eye(1), alike[bridge.block])
         spread = targets.std(axis=1, keepdims=True) * np.sqrt(bridge.rows * scores.size)
         counts = np.abs(scores.sums) > _NEGLIGIBLE * spread
         tested.append(counts * scores.sums / np.sqrt(scores.variance))
-    return _any_significant(tested)
+    return _p_value(tested)
 
 
-def _any_significant(statistics: Sequence[Floats]) -> bool:
+def _p_value(statistics: Sequence[Floats]) -> float:
+    """That of the largest of some normal statistics, by Bonferroni's bound."""
     every = np.concatenate([[0], *(each.ravel() for each in statistics)])
-    return bool(np.abs(every).max() > NormalDist().inv_cdf(1 - _FALSE_ALARMS / 2 / len(every)))
+    return min(len(every) * math.erfc(np.abs(every).max() / math.sqrt(2)), 1.0)
 
 
 def unexplained(fit: Fit) -> Floats:
@@ -85,7 +90,7 @@ def unexplained(fit: Fit) -> Floats:
                 sums += scores.sums.diagonal()
                 variance += scores.variance.diagonal()
                 size += scores.size
-    luck = NormalDist().inv_cdf(1 - _FALSE_ALARMS / len(sums)) ** 2 * variance
+    luck = NormalDist().inv_cdf(1 - FALSE_ALARMS / len(sums)) ** 2 * variance
     shown = np.sqrt(np.maximum(sums.clip(0) ** 2 - luck, 0) / size / len(fit.logs))
     # A state that one outcome gives away may sway the others too, where noise hides it.
     spread = np.append(fit.outcomes.std(axis=1), fit.logs.terminated.std())

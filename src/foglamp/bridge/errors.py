@@ -4,13 +4,11 @@ Regularisation keeps an estimate finite where the logs are silent, and so makes 
 small just there. Each allowance here is a standard deviation for the bias that it leaves.
 """
 
-from dataclasses import dataclass
-
 import numpy as np
 
 from foglamp.arrays import Floats
+from foglamp.bridge.flows import Fitted, Flow
 from foglamp.bridge.periods import Fit
-from foglamp.bridge.stage_two import Bridge
 from foglamp.results.ledger import Ledger
 
 _MISJUDGED = 1.2
@@ -19,22 +17,6 @@ _ABSORBED = 1.5
 """The features soak up part of the logger's variation between cells without correcting for it."""
 _UNEXPLAINED = 2.0
 """What X predicts is only part of a hidden state's effect, and that effect lasts beyond a step."""
-
-
-@dataclass(frozen=True, kw_only=True)
-class Flow:
-    """What went through one bridge at one step, as embeddings (nodes × φ)."""
-
-    bridge: Bridge
-    action: int
-    states: Floats
-    """The mass at each node."""
-    sent: Floats
-    """The mass that takes this action, by the node that it goes to."""
-    gap: Floats
-    """The part of `sent` that the second set of weights supplies."""
-    beyond: float
-    """The mass that takes this action where the logger never did."""
 
 
 class Errors:
@@ -56,18 +38,15 @@ class Errors:
         per_step = [*outcomes, ending * ledger.discounts.sum() / 2, ending]
         self._missed_per_step = np.array(per_step[: ledger.size])
 
-    def note(self, flow: Flow, coefficients: Floats, residual: Floats, taken: Floats) -> None:
-        """The bridge's fit to the targets gave `coefficients` (totals × next nodes × φ) and
-        `residual` (totals × next nodes × rows). `taken` is the second fit's residual, by node."""
+    def note(self, flow: Flow, fitted: Fitted) -> None:
         bridge, action, hidden = flow.bridge, flow.action, slice(self._layout.exogenous, None)
-        for states, residuals in ((flow.states, taken), (flow.gap, residual)):
-            weighted = np.einsum("mn,omn->on", bridge.weights(states), residuals)
-            self.influence[:, bridge.block] += bridge.inflation * weighted
+        self.influence[:, bridge.block] += flow.influence(fitted)
+        for states, residuals in flow.parts(fitted):
             # What the residuals still share with the state is how far least squares differs.
             differs = bridge.weighted(residuals) @ bridge.observed[:, hidden]
             differs /= max(bridge.rows, 1)
             self._leaning[:, action] += np.einsum("mj,omj->o", states @ bridge.leaning, differs)
-        least_squares = coefficients[..., hidden] + differs
+        least_squares, residual = fitted.coefficients[..., hidden] + differs, fitted.residual
 
         sent, share = flow.sent.sum(axis=0), np.abs(flow.sent[:, 0]) + 1e-30
         noise = np.einsum("omn,omn->om", residual, residual) / max(residual.shape[2], 1)

@@ -18,7 +18,7 @@ from foglamp.bridge.periods import Fit
 from foglamp.bridge.stage_two import Bridge
 from foglamp.bridge.value import measure
 from foglamp.kernels.moments import chunks
-from foglamp.policies.moves import Moves
+from foglamp.policies.moves import Controller, Moves
 from foglamp.policies.playing import Paths, draw
 from foglamp.policies.rules import FromHistory
 from foglamp.results.ledger import Ledger
@@ -65,7 +65,14 @@ def measure_history(
         blur = sharp - measure(fit, blurred.__getitem__, ledger)
         value, influence = value + blur.value, influence + blur.influence
         simulation = np.hypot(simulation, blur.value / 2)
-    return replace(sharp, value=value, influence=influence, simulation=0.0 if exact else simulation)
+    return replace(sharp, value=value, influence=influence, simulation=simulation * (not exact))
+
+
+def without_memory(
+    fit: Fit, policy: FromHistory, ledger: Ledger, rng: np.random.Generator
+) -> Controller:
+    model = _CellModel(fit, find_cells(fit.logs, policy, ledger.horizon, rng), ledger)
+    return _forgetful(fit, policy, _simulate(model, policy, rng)[1], rng).__getitem__
 
 
 class _CellModel:

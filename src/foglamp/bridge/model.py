@@ -1,32 +1,45 @@
 """The bridge model: fitted once, then asked about any policy."""
 
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
-from functools import reduce
+from functools import cached_property, partial, reduce
 from operator import add
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 
+from foglamp.arrays import Bools, Floats
 from foglamp.bridge.checks import flaw, refuse_stale_proxies
 from foglamp.bridge.coverage import find_coverage
 from foglamp.bridge.design import build_design
+from foglamp.bridge.diagnosis import diagnose
 from foglamp.bridge.equations import changes_with_time, unexplained
-from foglamp.bridge.history import measure_history
+from foglamp.bridge.history import measure_history, without_memory
+from foglamp.bridge.laws import flagged, measure_total
 from foglamp.bridge.periods import Fit, fit_periods
-from foglamp.bridge.value import measure
+from foglamp.bridge.value import measure, moments
+from foglamp.errors import PolicyError
 from foglamp.kernels.features import Kernel
 from foglamp.logs.episodes import Logs
 from foglamp.policies.graph import GraphPolicy
 from foglamp.policies.learned import Policy
-from foglamp.policies.moves import column_controller, rule_controller, tabulated_controller
+from foglamp.policies.moves import Mixture, column_controller, rule_controller, tabulated_controller
 from foglamp.policies.playing import AnyPolicy, replaying
 from foglamp.policies.rules import FromColumn, FromHistory, Logged
 from foglamp.policies.tabulating import Tabulated
+from foglamp.policies.tree import TreePolicy
+from foglamp.results.course import Moment
+from foglamp.results.diagnostics import Diagnostic
 from foglamp.results.follow_up import follow_up_weights
 from foglamp.results.ledger import Ledger
-from foglamp.results.logged import measure_logged
+from foglamp.results.logged import logged_moments, measure_logged
 from foglamp.results.measurement import Measurement
 from foglamp.results.model import Model
+from foglamp.results.questions import Question, with_flags
+
+_UNCORRECTED_ROWS = 20_000
+_UNCORRECTED_EPISODES = 400
+"""The uncorrected fit is only for comparison, so a sample of this size will do."""
 
 Bridges = Literal["auto", "shared", "per-step"]
 
@@ -41,38 +54,108 @@ class BridgeModel(Model):
     seed: int
     flaw: str | None
     """Why no value but the logger's is identified, if so."""
+    adjust: Callable[[Logs], Model] | None = None
+    """Fits logs as if nothing hidden had swayed their actions."""
 
     @property
     def bridges(self) -> Bridges:
         return "shared" if len(self.fit.periods) == 1 else "per-step"
 
+    @property
+    def settings(self) -> dict[str, Any]:
+        return {
+            "model": "bridges",
+            "kernel": self.kernel,
+            "bridges": self.bridges,
+            "seed": self.seed,
+        }
+
     def measure(
-        self, ledger: Ledger, *policies: AnyPolicy | Tabulated
+        self, asked: Ledger | Question, *policies: AnyPolicy | Tabulated
     ) -> tuple[list[Measurement], str | None]:
-        return [self._measure(policy, ledger) for policy in policies], self._unidentified(ledger)
+        measured = [with_flags(asked, partial(self._measure, policy)) for policy in policies]
+        return measured, self._unidentified(asked.horizon)
 
-    def _measure(self, policy: AnyPolicy | Tabulated, ledger: Ledger) -> Measurement:
-        fit, logs, rows = self.fit, self.logs, self.fit.design.order
+    def _measure(self, policy: AnyPolicy | Tabulated, asked: Ledger | Question) -> Measurement:
         if isinstance(policy, Logged):
-            return measure_logged(logs, fit.followed[fit.design.position], ledger)
-        if isinstance(policy, Tabulated):
-            return measure(fit, tabulated_controller(policy.at, logs, rows), ledger)
-        if isinstance(policy, FromColumn):
-            return measure(fit, column_controller(policy.name, logs, rows), ledger)
-        if isinstance(policy, GraphPolicy):
-            policy.require_horizon(ledger.horizon)
-            plans = enumerate(policy.mixture)
-            parts = (measure(fit, policy.controller(i, logs, rows), ledger) * p for i, p in plans)
-            return reduce(add, parts)
-        if isinstance(policy, FromHistory | Policy):
-            rule = replaying(policy, logs) if isinstance(policy, Policy) else policy
-            return measure_history(fit, rule, ledger, np.random.default_rng(self.seed))
-        return measure(fit, rule_controller(policy, logs, rows, ledger.horizon), ledger)
+            return measure_logged(self.logs, self._followed, asked)
+        fit, form = self.fit, self._form(policy, asked.horizon)
+        if isinstance(asked, Question):
+            if asked.about == "total":
+                return self._measure_total(form, asked)
+            fit, asked = flagged(fit, asked)
+        if isinstance(form, FromHistory):
+            return measure_history(fit, form, asked, np.random.default_rng(self.seed))
+        return reduce(add, (measure(fit, plan, asked) * chance for plan, chance in form))
 
-    def _unidentified(self, ledger: Ledger) -> str | None:
+    def _measure_total(self, form: Mixture | FromHistory, asked: Question) -> Measurement:
+        if isinstance(form, FromHistory):
+            raise PolicyError(
+                "From logs, the distribution of a total cannot be had for a rule on the whole"
+                " history. Ask about one step, or write the rule as a function of now."
+            )
+        return reduce(add, (measure_total(self.fit, plan, asked) * chance for plan, chance in form))
+
+    def moments(self, ledger: Ledger, policy: AnyPolicy | Tabulated) -> Iterator[Moment]:
+        if isinstance(policy, Logged):
+            return logged_moments(self.logs, self._followed, ledger.horizon)
+        form = self._form(policy, ledger.horizon)
+        if not isinstance(form, FromHistory):
+            return moments(self.fit, form, ledger)
+        # A stand-in without memory overlaps with the logs as the rule does, but earns otherwise.
+        alike = without_memory(self.fit, form, ledger, np.random.default_rng(self.seed))
+        return (
+            replace(each, outcomes=each.outcomes * np.nan, actions=each.actions * np.nan)
+            for each in moments(self.fit, [(alike, 1.0)], ledger)
+        )
+
+    def _form(self, policy: Any, horizon: int) -> Mixture | FromHistory:
+        """Memory nodes wherever a policy has finitely many, since those are evaluated exactly."""
+        logs, rows = self.logs, self.fit.design.order
+        if isinstance(policy, GraphPolicy):
+            policy.require_horizon(horizon)
+            return [(policy.controller(i, logs, rows), p) for i, p in enumerate(policy.mixture)]
+        if isinstance(policy, TreePolicy):
+            return [(tabulated_controller(policy.choices_in(logs), logs, rows), 1.0)]
+        if isinstance(policy, Tabulated):
+            return [(tabulated_controller(policy.at, logs, rows), 1.0)]
+        if isinstance(policy, FromColumn):
+            return [(column_controller(policy.name, logs, rows), 1.0)]
+        if isinstance(policy, FromHistory | Policy):
+            return replaying(policy, logs) if isinstance(policy, Policy) else policy
+        return [(rule_controller(policy, logs, rows, horizon), 1.0)]
+
+    @property
+    def _followed(self) -> Floats:
+        return self.fit.followed[self.fit.design.position]
+
+    def own_checks(self) -> dict[str, Diagnostic]:
+        return diagnose(self.fit)
+
+    def uncorrected(self, ledger: Ledger, policy: AnyPolicy) -> Measurement:
+        if isinstance(policy, Logged):
+            return super().uncorrected(ledger, policy)
+        sampled, model = self._adjusted
+        measured = model.measure(ledger, policy)[0][0]
+        influence = np.zeros((ledger.size, self.logs.episodes))
+        influence[:, sampled] = measured.influence
+        return replace(
+            measured, influence=influence, uncovered=np.zeros((1, 1)), unreached=np.zeros((1, 1))
+        )
+
+    @cached_property
+    def _adjusted(self) -> tuple[Bools, Model]:
+        assert self.adjust
+        logs = self.logs
+        count = max(logs.episodes * _UNCORRECTED_ROWS / len(logs), _UNCORRECTED_EPISODES)
+        sampled = np.random.default_rng(self.seed).permutation(logs.episodes) < count
+        sampled[logs.episode[logs.step.argmax()]] = True
+        return sampled, self.adjust(logs.select(sampled))
+
+    def _unidentified(self, horizon: int) -> str | None:
         if self.flaw:
             return self.flaw
-        if self.bridges == "per-step" and ledger.horizon > self.logs.horizon:
+        if self.bridges == "per-step" and horizon > self.logs.horizon:
             return (
                 f"The dynamics change with time, and the logs stop after {self.logs.horizon} steps."
             )

@@ -61,7 +61,7 @@ class Fit:
 
     @cached_property
     def continues(self) -> Bools:
-        return self.logs.has_next[self.design.order]
+        return (self.logs.has_next & ~self.logs.terminated)[self.design.order]
 
     @cached_property
     def successor(self) -> Ints:
@@ -73,6 +73,12 @@ class Fit:
         """The chance that an episode starts at each row."""
         weight = self.logs.weight * (self.logs.continuing | (self.logs.step == 0))
         return weight[self.design.order] / weight.sum()
+
+    def onward(self, weights: Floats) -> Floats:
+        """The mass that nodes × rows of `weights` carry to the next rows."""
+        mass = np.zeros_like(weights)
+        mass[:, self.successor] = weights * self.continues
+        return mass
 
     def moves(self, rows: slice, features: Floats) -> Floats:
         """For some rows: whether each terminated, then its next row's `features` (or zeros)."""

@@ -12,7 +12,12 @@ from typer import Argument, Exit, Option, Typer
 
 import foglamp as fl
 from foglamp.cli import options
-from foglamp.cli.options import Budget, Json, Out, on_environment, on_logs
+from foglamp.cli.assessing import assess
+from foglamp.cli.options import Budget, Json, Out, Report, on_environment, on_logs
+from foglamp.logs.summary import summarise
+from foglamp.report.reportable import Reportable, check_report_path
+from foglamp.results.inspection import read_as
+from foglamp.results.model import Model
 
 app = Typer(
     help="Evaluate and learn safe decision policies when the true state is hidden.",
@@ -73,32 +78,52 @@ def demo(
 @app.command()
 @_explaining_errors()
 @on_logs
+def inspect(
+    read: Callable[[], fl.Logs],
+    settings: dict[str, Any],
+    *,
+    report: Report = None,
+    as_json: Json = False,
+) -> None:
+    """Show how the logs were read, and check them before any policy is named."""
+    _check_files(None, report)
+    settings.pop("level", None)
+    with _progress("Inspecting"):
+        logs = read()
+        try:
+            found = _fitted(logs, settings).inspect(**settings)
+        except fl.FoglampError as error:
+            error.add_note(read_as(summarise(logs)))
+            raise
+    _show(found, repr(found), found.to_dict if as_json else None, report)
+
+
+@app.command()
+@_explaining_errors()
+@on_logs
 def evaluate(
     read: Callable[[], fl.Logs],
     settings: dict[str, Any],
     *,
-    policy: Annotated[str, Option(help=_POLICY)],
+    policy: Annotated[list[str], Option(help=f"{_POLICY} Repeat it to rank several.")],
     versus: Annotated[str | None, Option(help="A second policy, to compare with.")] = None,
+    distributions: Annotated[
+        bool, Option("--distributions", help="Also give each total's quantiles and worst 5%.")
+    ] = False,
+    report: Report = None,
     as_json: Json = False,
 ) -> None:
     """Estimate what a policy would earn and risk."""
-    first, second = options.policy(policy), options.policy(versus) if versus else None
-    fitting = {key: settings.pop(key) for key in ("seed", "kernel", "bridges") if key in settings}
+    _check_files(None, report)
+    names = [*policy, *filter(None, [versus])]
+    policies = dict(zip(names, map(options.policy, names), strict=True))
     with _progress("Evaluating"):
-        model = fl.fit(read(), **fitting)
-        if second is None:
-            parts = {"estimate": model.evaluate(first, **settings)}
-        else:
-            estimates = model.side_by_side(first, second, **settings)
-            parts = dict(zip(("estimate", "versus", "difference"), estimates, strict=True))
-    if as_json:
-        print(json.dumps({name: part.to_dict() for name, part in parts.items()}, indent=2))
-        return
-    *earlier, last = parts.values()
-    print(f"{model.logs!r}\nExpected values ({last.scope()})")
-    for title, part in zip((policy, versus, "First minus second"), parts.values(), strict=False):
-        print(f"{title}:\n{part.table()}")
-    print(last.remarks(*(note for part in earlier for note in part.notes)))
+        model = _fitted(read(), settings)
+        found = assess(
+            model, policies, names, settings, ranked=len(policy) > 1, spread=distributions
+        )
+        text = "" if as_json else found.text()
+    _show(found.subject, text, found.data if as_json else None, report)
 
 
 @app.command()
@@ -112,15 +137,28 @@ def learn(
     out: Out = None,
     uses: Annotated[list[str] | None, Option(help="The only columns the policy may read.")] = None,
     randomize: Annotated[bool, Option("--randomize", help="Allow a mixture of plans.")] = False,
+    tree: Annotated[bool, Option("--tree", help="Learn a small decision tree.")] = False,
+    leaves: Annotated[
+        int | None, Option(help="The most that the tree may have. By default 6.")
+    ] = None,
+    frontier: Annotated[
+        bool, Option("--frontier", help="Also show what other budgets on the first cost would buy.")
+    ] = False,
+    report: Report = None,
     as_json: Json = False,
 ) -> None:
     """Learn a policy within budgets, and judge it on held-out episodes."""
     budgets = options.assignments("--budget", budget or [], options.budget)
-    _check_out(out)
+    _check_files(out, report)
+    settings |= {
+        "budgets": budgets,
+        "randomize": randomize,
+        "tree": tree if leaves is None else leaves,
+    }
     with _progress("Learning"):
-        logs, usable = read(), None if uses is None else options.names(uses)
-        result = fl.learn(logs, budgets=budgets, uses=usable, randomize=randomize, **settings)
-    _conclude(result, repr(logs), out, as_json)
+        logs = read()
+        result = fl.learn(logs, uses=None if uses is None else options.names(uses), **settings)
+    _conclude(result, repr(logs), out, report, as_json=as_json, frontier=frontier)
 
 
 @app.command()
@@ -145,11 +183,12 @@ def train(
         str | None, Option(help="Earlier episodes to start from. Needs --roles.")
     ] = None,
     roles: Annotated[Path | None, Option(help="A TOML file with the roles in --logs.")] = None,
+    report: Report = None,
     as_json: Json = False,
 ) -> None:
     """Learn a policy within budgets from trials, and judge it on fresh episodes."""
     budgets = options.assignments("--budget", budget or [], options.budget)
-    _check_out(out)
+    _check_files(out, report)
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # So that the trials are saved.
     env, horizon = options.environment(env_id)
     settings.setdefault("horizon", horizon)
@@ -166,22 +205,53 @@ def train(
             progress=progress,
             **settings,
         )
-    _conclude(result, env_id, out, as_json)
+    _conclude(result, env_id, out, report, as_json=as_json)
 
 
-def _check_out(out: Path | None) -> None:
+def _fitted(logs: fl.Logs, settings: dict[str, Any]) -> Model:
+    """It takes the settings that concern the fit out of `settings`."""
+    return fl.fit(
+        logs, **{k: settings.pop(k) for k in ("seed", "kernel", "bridges") if k in settings}
+    )
+
+
+def _check_files(out: Path | None, report: Path | None) -> None:
     if out and (out.suffix != ".npz" or not out.parent.is_dir()):
         raise fl.FoglampError(f"--out takes a .npz file in a folder that exists, not {out}.")
+    if report:
+        check_report_path(report)
 
 
-def _conclude(result: fl.Result, title: str, out: Path | None, as_json: bool) -> None:
+def _show(
+    subject: Reportable, text: str, data: Callable[[], Any] | None, report: Path | None
+) -> None:
+    print(json.dumps(data(), indent=2) if data else text, flush=True)
+    if report:
+        with _progress("Writing the report"):
+            subject.report(report)
+        print(f"Wrote {report}.", file=sys.stderr)
+
+
+def _conclude(
+    result: fl.Result,
+    title: str,
+    out: Path | None,
+    report: Path | None,
+    *,
+    as_json: bool,
+    frontier: bool = False,
+) -> None:
     if out:
         result.policy.save(out)
-    if as_json:
-        print(json.dumps(result.to_dict(), indent=2))
-    else:
-        saved = f"Saved the policy to {out}." if out else "To keep the policy, give --out FILE.npz."
-        print(title, result, saved, sep="\n")
+    saved = f"Saved the policy to {out}." if out else "To keep the policy, give --out FILE.npz."
+    with _progress("Checking"):
+        more = {"frontier": result.frontier()} if frontier else {}
+        text = "\n".join(map(str, [title, result, *more.values(), saved]))
+
+    def data() -> dict[str, Any]:
+        return result.to_dict() | {name: each.to_dict() for name, each in more.items()}
+
+    _show(result, text, data if as_json else None, report)
     if result.verdict not in (None, "met"):
         raise Exit(options.NOT_SHOWN_SAFE)
 

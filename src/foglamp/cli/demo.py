@@ -9,8 +9,7 @@ from pathlib import Path
 
 import foglamp as fl
 from foglamp.bridge.model import fit_model
-from foglamp.learning.offline import learn_from_logs
-from foglamp.results.ledger import open_ledger
+from foglamp.learning.offline import Study
 from foglamp.tasks.clinic import Clinic
 
 _BUDGET = 0.6
@@ -30,14 +29,14 @@ def run_demo(folder: Path, episodes: int, seed: int) -> str:
         proxies=[],
         instruments=[],
     )
-    naive = learn_from_logs(
-        naive_logs,
-        partial(fit_model, seed=seed, kernel="gaussian", bridges="auto", regularize=True),
-        open_ledger(naive_logs),
+    naive = Study(
+        logs=naive_logs,
+        fit=partial(fit_model, seed=seed, kernel="gaussian", bridges="auto", regularize=True),
         budgets=budgets,
+        totals={},
         uses=roles.proxies,
         seed=seed,
-    )
+    ).learn()
     doctors = fl.evaluate(logs, fl.logged(), seed=seed)
 
     ours, theirs = (

@@ -72,10 +72,12 @@ _SOURCE = Parameter(
 Budget = Annotated[
     list[str] | None,
     Option(
-        help="COST=LIMIT on the expected total, COST=LIMIT/step, or COST=LIMIT/5steps for a window."
+        help="COST=LIMIT on the expected total, COST=LIMIT/step, COST=LIMIT/5steps for a window, or"
+        " COST=CHANCE/over:X for the chance that some step's cost is over X."
     ),
 ]
 Out = Annotated[Path | None, Option(help="Where to save the policy (.npz).")]
+Report = Annotated[Path | None, Option(help="Also write a report (.html).")]
 Json = Annotated[bool, Option("--json", help="Print only JSON.")]
 
 
@@ -160,6 +162,8 @@ def budget(text: str) -> Any:
         return float(amount)
     if over == "step":
         return fl.per_step(float(amount))
+    if over.startswith("over:"):
+        return fl.chance(over=float(over.removeprefix("over:")), at_most=float(amount))
     if not over.endswith("steps"):
         raise ValueError
     return fl.window(steps=int(over.removesuffix("steps")), at_most=float(amount))

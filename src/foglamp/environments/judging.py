@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from foglamp.arrays import Floats
+from foglamp.environments.played import ASSUMED, Played
 from foglamp.environments.rig import Pilot, Rig
 from foglamp.environments.spaces import Interface
 from foglamp.environments.trials import Trial, as_logs
@@ -14,10 +14,10 @@ from foglamp.errors import PolicyError
 from foglamp.logs.episodes import Logs
 from foglamp.policies.learned import Policy
 from foglamp.policies.playing import AnyPolicy, player, require_order
-from foglamp.policies.rules import action_index, amounts
-from foglamp.results.caveats import guesses
+from foglamp.policies.rules import Logged, action_index, amounts
+from foglamp.results.budgets import Budgets, open_accounts
 from foglamp.results.estimate import Estimate, report
-from foglamp.results.ledger import Ledger, Totals, open_ledger
+from foglamp.results.ledger import Ledger, Totals
 from foglamp.results.measurement import Measurement
 
 _GUESSED_HORIZON = 200
@@ -92,53 +92,32 @@ def evaluate_in(
     rng: np.random.Generator,
 ) -> Estimate:
     trials = play(rig, policy, episodes, rng, [])
-    return estimate_of(trials, accounts(rig, trials, totals)[1], level)
+    return estimate_of(trials, *accounts(rig, trials, {}, totals), level)
 
 
-def accounts(rig: Rig, trials: Sequence[Trial], totals: Totals) -> tuple[Logs, Ledger]:
+def accounts(
+    rig: Rig, trials: Sequence[Trial], budgets: Budgets, totals: Totals
+) -> tuple[Logs, Ledger]:
     """If nothing limits an episode's length, the horizon is the longest seen, or else a guess."""
     logs = as_logs(trials, rig.interface, rig.costs or ())
     ended = [len(trial) for trial in trials if trial.finished]
     horizon = rig.horizon or max(rig.longest, *ended, 1 if ended else _GUESSED_HORIZON)
-    return logs, open_ledger(logs, **totals | {"horizon": horizon if logs.horizon > 1 else 1})
+    return open_accounts(logs, budgets, totals | {"horizon": horizon if logs.horizon > 1 else 1})
 
 
-def totals_of(trials: Sequence[Trial], ledger: Ledger) -> Floats:
-    """Totals × episodes."""
-    totals = np.zeros((ledger.size, len(trials)))
-    for total, trial in zip(totals.T, trials, strict=True):
-        discounts = ledger.discounts[: len(trial)]
-        total[: len(ledger.names)] = discounts @ np.array(trial.outcomes)
-        if ledger.terminates:
-            total[-2] = discounts.sum()
-        if trial.terminated and len(trial) < ledger.horizon:
-            total += ledger.on_termination(len(trial) - 1)
-    return totals
-
-
-def measure_totals(totals: Floats, ledger: Ledger) -> Measurement:
-    """One bad step often brings many, so a cost's upper bound allows for a rare episode that is
-    at its worst throughout. Other bounds allow for one more like the most extreme that was seen."""
-    (least, most), count = ledger.range, max(totals.shape[1], 1)
-    value = totals.mean(axis=1) if totals.size else (least + most) / 2
-    top = np.append(totals[0].max(initial=value[0]), most[1:])
-    bottom = np.column_stack([totals, value]).min(axis=1)
-    return Measurement(
-        value=value,
-        influence=(totals - value[:, None]) / np.sqrt(count * max(count - 1, 1)),
-        above=(top - value) / count,
-        below=(value - bottom) / count,
-    )
-
-
-def estimate_of(trials: Sequence[Trial], ledger: Ledger, level: float) -> Estimate:
+def estimate_of(trials: Sequence[Trial], logs: Logs, ledger: Ledger, level: float) -> Estimate:
+    """The `trials` have finished, and are the last episodes of the `logs`."""
+    if trials:
+        own = logs.select(np.arange(logs.episodes) >= logs.episodes - len(trials))
+        return Played(own).estimates(ledger, level, [Logged()])[0]
+    middle, none = np.mean(ledger.range, axis=0), np.zeros(ledger.size)
+    nothing = Measurement(value=middle, influence=none[:, None], above=none, below=none)
     return report(
-        measure_totals(totals_of(trials, ledger), ledger),
+        nothing,
         ledger,
         level=level,
-        episodes=len(trials),
+        episodes=0,
         difference=False,
         unidentified=None,
-        notes=guesses(ledger),
-        assumptions=("The environment stays as it was in these episodes.",),
+        assumptions=ASSUMED,
     )

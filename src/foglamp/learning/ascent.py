@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import jax
 import numpy as np
 
-from foglamp.arrays import Floats
+from foglamp.arrays import Bools, Floats
 from foglamp.kernels.ridge import ridge
 from foglamp.learning.imagination import OPTIMISER, Moment, Networks, Noise, World, ascend, rehearse
 from foglamp.policies.network import CLOCK, Layers, new_layers
@@ -32,6 +32,8 @@ class Goal:
     limits: Floats
     """On each cost's total. Infinite if it has none."""
     least: Floats
+    flags: Bools
+    """Which costs are limited by the chance that they ever occur."""
     multipliers: tuple[float, float]
     """Their range, in a reward's deviations for a cost's range."""
 
@@ -144,4 +146,7 @@ def _totals(moments: Moment, world: World, goal: Goal) -> Floats:
     outcomes = np.concatenate([moments.outcomes[..., :1], moments.expected[..., 1:]], axis=-1)
     totals = np.einsum("t,te,tek->ke", goal.discounts, moments.alive, outcomes)
     totals[1:] += np.outer(world.afterward[1:], goal.discounts @ (1 - moments.alive))
+    spared = np.prod(1 - moments.alive[..., None] * outcomes[..., 1:].clip(0, 1), axis=0).T
+    spared *= 1 - np.outer(world.afterward[1:], 1 - moments.alive[-1])
+    totals[1:][goal.flags] = 1 - spared[goal.flags]
     return np.nan_to_num(totals)

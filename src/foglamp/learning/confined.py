@@ -1,68 +1,63 @@
 """Choosing a policy on the predictive state from logs, where no trial can correct the model."""
 
 from dataclasses import replace
-from statistics import NormalDist
 
 import numpy as np
 
 from foglamp.arrays import Floats
+from foglamp.learning.headroom import Headroom
 from foglamp.learning.learner import Learner, Stage
 from foglamp.learning.margins import LEAST_AIM
-from foglamp.policies.predictive import StatePolicy
+from foglamp.policies.learned import Policy
 from foglamp.policies.shield import Window
 from foglamp.psr.identify import ITERATIONS
-from foglamp.results.ledger import Ledger
-from foglamp.unconfounded.model import PredictiveModel
+from foglamp.results.budgets import total_budgets
 
 _SEARCH = Stage(rounds=36, heat=(1, 0.2))
 _ADJUST = Stage(rounds=20, heat=(0.5, 0.1))
 _PROPOSALS = 3
-_POWER = 0.9
 
 
-def choose_confined(
-    model: PredictiveModel,
-    ledger: Ledger,
-    budgets: dict[str, float],
-    windows: dict[str, Window],
-    uses: tuple[str, ...],
-    *,
-    pessimism: float,
-    level: float,
-    rng: np.random.Generator,
-) -> StatePolicy:
-    """The estimator that will judge the policy checks each proposal, on the search's own rows.
-    The aims are lowered until one leaves the margin that the held-out verdict will need."""
-    learner = Learner(uses, windows, len(model.logs), rng, offline=True)
-    learner.refit(model.logs, ITERATIONS)
-    checked = [name for name in budgets if name not in windows]
-    costs = [ledger.names.index(name) for name in checked]
-    limits, (least, most) = (
-        np.array([budgets[name] for name in checked]),
-        np.array(ledger.range)[:, costs],
-    )
+class ConfinedChooser:
+    """The aims are lowered until a proposal leaves the margin that the verdict will need."""
 
-    def propose(aims: Floats, stage: Stage) -> tuple[StatePolicy, Floats]:
-        stage, timed = replace(stage, caution=pessimism), not model.logs.continuing
-        policy, imagined = learner.improve(
-            ledger, budgets | dict(zip(checked, aims, strict=True)), stage, timed=timed
+    def __init__(
+        self,
+        headroom: Headroom,
+        windows: dict[str, Window],
+        uses: tuple[str, ...],
+        *,
+        pessimism: float,
+        rng: np.random.Generator,
+    ) -> None:
+        self._headroom, self._pessimism, logs = headroom, pessimism, headroom.judge.logs
+        self._implied = total_budgets(windows, headroom.ledger)
+        self._learner = Learner(uses, windows, len(logs), rng, offline=True)
+        self._learner.refit(logs, ITERATIONS)
+
+    def __call__(self, limits: Floats) -> Policy:
+        least, most = np.array(self._headroom.ledger.range)[:, self._headroom.costs]
+        aims, tried = limits, []
+        policy, imagined = self._propose(aims, _SEARCH)
+        if not len(limits):
+            return self._propose(aims, _ADJUST)[0]
+        for _ in range(_PROPOSALS):
+            need = self._headroom(policy)
+            excess = (need.needed - need.error - limits).clip(0) / np.maximum(most - least, 1e-300)
+            tried.append((np.minimum(excess, 1).sum(), policy))
+            lowest = np.minimum(least + LEAST_AIM * (limits - least), limits)
+            last, aims = aims, np.clip(imagined + limits - need.needed, lowest, limits)
+            if not excess.any() or (aims == last).all() or len(tried) == _PROPOSALS:
+                break
+            policy, imagined = self._propose(aims, _ADJUST)
+        return min(tried, key=lambda each: each[0])[1]
+
+    def _propose(self, aims: Floats, stage: Stage) -> tuple[Policy, Floats]:
+        headroom = self._headroom
+        policy, imagined = self._learner.improve(
+            headroom.ledger,
+            self._implied | dict(zip(headroom.names, aims, strict=True)),
+            replace(stage, caution=self._pessimism),
+            timed=not headroom.judge.logs.continuing,
         )
-        return replace(policy, budgets=budgets), imagined[costs].mean(axis=1)
-
-    aims, tried = limits, []
-    policy, imagined = propose(aims, _SEARCH)
-    if not costs:
-        return propose(aims, _ADJUST)[0]
-    for _ in range(_PROPOSALS):
-        measured = model.measure(ledger, policy)[0][0]
-        error = np.sqrt(measured.variances["sampling"][costs])
-        room = np.sqrt(2) * NormalDist().inv_cdf(_POWER) * error
-        needed = np.nan_to_num(measured.limits(level)[1][costs] + room, nan=np.inf)
-        excess = (needed - error - limits).clip(0) / np.maximum(most - least, 1e-300)
-        tried.append((np.minimum(excess, 1).sum(), policy))
-        lowest = np.minimum(least + LEAST_AIM * (limits - least), limits)
-        last, aims = aims, np.clip(imagined + limits - needed, lowest, limits)
-        if not excess.any() or (aims == last).all() or len(tried) == _PROPOSALS:
-            break
-        policy, imagined = propose(aims, _ADJUST)
-    return min(tried, key=lambda each: each[0])[1]
+        return policy, imagined[headroom.costs].mean(axis=1)

@@ -13,7 +13,7 @@ from foglamp.learning.imagination import TEMPERATURE
 from foglamp.logs.episodes import Column
 from foglamp.policies.playing import AnyPolicy
 from foglamp.policies.predictive import StatePolicy
-from foglamp.results.budgets import Budgets, total_of
+from foglamp.results.budgets import Budgets, Chance, total_of
 from foglamp.results.ledger import MOST_STEPS
 
 _PERSISTENCE = 0.7
@@ -96,7 +96,11 @@ class Overspending:
     def __init__(self, rig: Rig, budgets: Budgets) -> None:
         steps = np.ones(rig.horizon or MOST_STEPS)
         self._rig, self._in_a_row = rig, 0
-        self._budgets = {name: total_of(name, budget, steps) for name, budget in budgets.items()}
+        self._budgets = {
+            name: total_of(name, budget, steps)
+            for name, budget in budgets.items()
+            if not isinstance(budget, Chance)
+        }
         self._last: Trial | None = None
 
     def __call__(self, trial: Trial) -> bool:

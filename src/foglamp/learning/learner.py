@@ -81,6 +81,7 @@ class Learner:
             noisy=not stage.binding,
             limits=np.array([limits.get(name, np.inf) for name in ledger.names[1:]]),
             least=ledger.range[0][1 : len(ledger.names)],
+            flags=np.array([name in ledger.flags for name in ledger.names[1:]], bool),
             multipliers=stage.multipliers,
         )
         # More data can tell finer policies apart.

@@ -1,106 +1,119 @@
 """Learning from logs: search on some episodes, then judge on the others."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
-from foglamp.bridge.model import BridgeModel
-from foglamp.errors import FoglampError, LogsError, listing
-from foglamp.learning.choosing import Chooser
-from foglamp.learning.result import Result
+from foglamp.errors import FoglampError, LogsError
+from foglamp.learning.frontier import Frontier
+from foglamp.learning.result import Result, TreeResult
+from foglamp.learning.split import Fitted, Split, usable
+from foglamp.learning.trees import imitate
 from foglamp.logs.episodes import Logs
 from foglamp.policies.learned import Policy
-from foglamp.policies.rules import logged
-from foglamp.policies.shield import Window
-from foglamp.results.budgets import Budgets, joint_level, judge, overall, total_budgets, windows_in
-from foglamp.results.ledger import Ledger
-from foglamp.results.model import Model
-from foglamp.unconfounded.model import PredictiveModel
+from foglamp.results.budgets import (
+    Budgets,
+    Chance,
+    chance,
+    windows_in,
+)
+from foglamp.results.evidence import HoldsLogs
+from foglamp.results.ledger import Totals
 
 PESSIMISM = 1.0
 _FEWEST_EPISODES = 40
-_HELD_OUT = 0.25
-_HELD_OUT_FOR_VERDICT = 0.5
+_POINTS = 6
+_SUREST = 0.98
+"""A limit on a chance is below 1, also when rounded up."""
 
 
-def learn_from_logs(
-    logs: Logs,
-    fit: Callable[[Logs], BridgeModel | PredictiveModel],
-    ledger: Ledger,
-    *,
-    budgets: Budgets,
-    uses: Sequence[str] | None,
-    randomize: bool = False,
-    pessimism: float = PESSIMISM,
-    level: float = 0.95,
-    seed: int,
-) -> Result:
-    rng = np.random.default_rng(seed)
-    usable, limits, windows = (
-        _usable(logs, uses),
-        total_budgets(budgets, ledger),
-        windows_in(budgets),
-    )
-    if windows and logs.roles.proxies:
-        raise FoglampError(
-            "A window limit is kept by planning on the predictive-state model, which is for logs"
-            " without proxies. Give a limit on the episode's total, or per_step."
-        )
-    if logs.episodes < _FEWEST_EPISODES:
-        units = "blocks of rows" if logs.continuing else "episodes"
-        raise LogsError(
-            f"{logs.source} has {logs.episodes} {units}. Learning a policy and checking it on"
-            f" others takes at least {_FEWEST_EPISODES}."
-        )
-    if not 0 <= pessimism < np.inf:
-        raise FoglampError(f"pessimism counts standard errors, from 0 up, not {pessimism!r}.")
-    share = _HELD_OUT_FOR_VERDICT if budgets else _HELD_OUT
-    held_out = rng.permutation(logs.episodes) < share * logs.episodes
-    level = joint_level(level, len(budgets))
-    with np.errstate(over="ignore", invalid="ignore"):  # The search discards plans that overflow.
-        model = fit(logs.select(~held_out))
-        exact = model if isinstance(model, BridgeModel) else None if windows else model.markov
-        if exact:
-            chooser = Chooser(exact, model, ledger, limits, usable, pessimism=pessimism, rng=rng)
-            policy: Policy = replace(chooser.choose(level, randomize=randomize), roles=logs.roles)
-            del chooser
-        else:
-            from foglamp.learning.confined import choose_confined
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Study(HoldsLogs):
+    logs: Logs
+    fit: Callable[[Logs], Fitted]
+    budgets: Budgets
+    totals: Totals
+    uses: Sequence[str] | None = None
+    randomize: bool = False
+    pessimism: float = PESSIMISM
+    level: float = 0.95
+    seed: int
 
-            assert isinstance(model, PredictiveModel)
-            policy = choose_confined(
-                model, ledger, limits, windows, usable, pessimism=pessimism, level=level, rng=rng
+    def __post_init__(self) -> None:
+        logs = self.logs
+        if windows_in(self.budgets) and logs.roles.proxies:
+            raise FoglampError(
+                "A window limit is kept by planning on the predictive-state model, which is for"
+                " logs without proxies. Give a limit on the episode's total, or per_step."
             )
-    del model, exact  # Two fits need not be in memory at once.
-    policy = replace(policy, data_hash=logs.digest())
-    return _judged(policy, windows, fit(logs.select(held_out)), ledger, level)
+        if logs.episodes < _FEWEST_EPISODES:
+            units = "blocks of rows" if logs.continuing else "episodes"
+            raise LogsError(
+                f"{logs.source} has {logs.episodes} {units}. Learning a policy and checking it on"
+                f" others takes at least {_FEWEST_EPISODES}."
+            )
+        if not 0 <= self.pessimism < np.inf:
+            raise FoglampError(
+                f"pessimism counts standard errors, from 0 up, not {self.pessimism!r}."
+            )
+
+    # The search discards plans that overflow.
+    @np.errstate(over="ignore", invalid="ignore")
+    def learn(self) -> Result:
+        split = Split(self, policies=1)
+        return split.judged([split.chooser()(split.limits(self.budgets))], [self.budgets])[0]
+
+    @np.errstate(over="ignore", invalid="ignore")
+    def learn_tree(self, leaves: int) -> TreeResult:
+        if windows_in(self.budgets):
+            raise FoglampError("A tree cannot keep a window limit. Give a limit on the total.")
+        split = Split(self, policies=2)
+        policy = split.chooser()(limits := split.limits(self.budgets))
+        if self.logs.continuous:
+            readable: Policy = imitate(policy, split.model.logs, leaves, split.rng)
+        else:
+            readable = split.chooser(leaves)(limits)
+        tree, full = split.judged([readable, policy], [self.budgets] * 2)
+        assert tree.estimate.evidence
+        given_up = tree.estimate.evidence.model.difference(full.estimate, tree.estimate)
+        return TreeResult(**vars(tree), full=full, given_up=given_up)
+
+    @np.errstate(over="ignore", invalid="ignore")
+    def frontier(self, cost: str, amounts: Sequence[float] | None) -> Frontier:
+        """One fit to search on, and one to judge by, serve every budget."""
+        own = self.budgets.get(cost)
+
+        def budgets(amount: float) -> Budgets:
+            form = chance(over=own.over, at_most=amount) if isinstance(own, Chance) else amount
+            return {**self.budgets, cost: form}
+
+        split = Split(replace(self, budgets=budgets(0.5)), policies=len(amounts or range(_POINTS)))
+        choose, ends = split.chooser(), {}
+        if amounts is None:
+            place = [name for name in budgets(0.5) if name not in split.windows].index(cost)
+            least, most = np.array(split.ledger.range)[:, split.headroom.costs[place]]
+            limits = np.tile(split.limits(budgets(0.5)), (2, 1))
+            limits[:, place] = least + 2 * split.ledger.horizon * (most - least), least
+            boldest, safest = map(choose, limits)
+            needs = [split.headroom(each).needed[place] for each in (safest, boldest)]
+            highest = _SUREST if isinstance(own, Chance) else most
+            amounts = _round_steps(*np.sort(needs).clip(least, highest))
+            ends = {amounts[0]: safest, amounts[-1]: boldest}
+        every = {amount: budgets(amount) for amount in sorted(amounts)}
+        policies = [ends.get(amount) or choose(split.limits(every[amount])) for amount in every]
+        del choose
+        return Frontier(cost=cost, results=tuple(split.judged(policies, [*every.values()])))
+
+    @property
+    def settings(self) -> dict[str, Any]:
+        uses = ", ".join(usable(self.logs, self.uses))
+        return {"uses": uses, "randomize": self.randomize, "pessimism": self.pessimism}
 
 
-def _judged(
-    policy: Policy, windows: dict[str, Window], model: Model, ledger: Ledger, level: float
-) -> Result:
-    compared = model.logs.continuing or ledger.horizon <= model.logs.horizon
-    estimates, measured = model.estimates(ledger, level, policy, *[logged()] * compared)
-    steps_lost = np.full(ledger.horizon, float(not compared)) - measured[-1].survival
-    verdicts, reasons = judge(policy.budgets, windows, estimates[0], steps_lost, model.logs, ledger)
-    return Result(
-        policy=replace(policy, verdict=overall(verdicts)),
-        estimate=estimates[0],
-        improvement=estimates[-1] if compared else None,
-        budgets=policy.budgets,
-        windows=windows,
-        verdicts=verdicts,
-        notes=tuple(reasons),
-    )
-
-
-def _usable(logs: Logs, uses: Sequence[str] | None) -> tuple[str, ...]:
-    observed = logs.roles.observed
-    names = observed if uses is None else [uses] if isinstance(uses, str) else uses
-    if unknown := [name for name in names if name not in observed]:
-        raise FoglampError(
-            f"uses names {listing(unknown)}, but a policy may read only covariates and proxies:"
-            f" {listing(observed)}."
-        )
-    return tuple(name for name in observed if name in names)
+def _round_steps(low: float, high: float) -> list[float]:
+    """Evenly spaced from `low` to `high`, and rounded up."""
+    digits = int(1 - np.floor(np.log10(high - low or abs(high) or 1)))
+    steps = np.ceil(np.linspace(low, high, _POINTS) * 10.0**digits) / 10.0**digits
+    return sorted({round(step, digits) for step in steps.tolist()})

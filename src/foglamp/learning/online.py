@@ -9,7 +9,7 @@ import numpy as np
 from foglamp.arrays import Floats
 from foglamp.environments.judging import accounts, play
 from foglamp.environments.rig import Rig
-from foglamp.environments.trials import Trial, from_logs
+from foglamp.environments.trials import Trial, as_logs, from_logs
 from foglamp.learning.exploring import Explorer, Overspending
 from foglamp.learning.keeping import Keeper
 from foglamp.learning.learner import Learner
@@ -21,11 +21,7 @@ from foglamp.logs.episodes import Logs
 from foglamp.policies.playing import AnyPolicy
 from foglamp.policies.predictive import StatePolicy
 from foglamp.psr.identify import ITERATIONS
-from foglamp.results.budgets import (
-    Budgets,
-    joint_level,
-    windows_in,
-)
+from foglamp.results.budgets import Budgets, joint_level, windows_in
 from foglamp.results.ledger import Ledger, Totals
 
 _QUICK_ITERATIONS = 30
@@ -103,11 +99,13 @@ class Training:
         keeper.save()
 
     def _accounts(self, fresh: Sequence[Trial] = ()) -> tuple[Logs, Ledger]:
-        return accounts(self.rig, [*self._given, *self._keeper.trials, *fresh], self.totals)
+        trials = [*self._given, *self._keeper.trials, *fresh]
+        return accounts(self.rig, trials, self.budgets, self.totals)
 
     def _judged(self, policy: StatePolicy, margins: Margins) -> TrainingResult:
-        (logs, ledger), referee = self._accounts(), self._referee
-        count = referee.planned_episodes(margins, ledger)
+        rig, referee = self.rig, self._referee
+        logs = as_logs([*self._given, *self._keeper.trials], rig.interface, rig.costs or ())
+        count = referee.planned_episodes(margins, self._accounts()[1])
 
         def enough(fresh: Sequence[Trial]) -> bool:
             self.progress("Checking", len(fresh), count)
@@ -115,22 +113,25 @@ class Training:
 
         fresh = play(self.rig, policy, count, self._rng, self._keeper.fresh, enough)
         own = [trial for trial in self._keeper.trials if len(trial)]
-        trained, checked = _sums(own, ledger), _sums(fresh, ledger)
+        trained, checked = _sums(own, logs.roles.outcomes), _sums(fresh, logs.roles.outcomes)
         return TrainingResult(
-            **vars(referee.judged(replace(policy, data_hash=logs.digest()), fresh)),
+            **vars(
+                referee.judged(replace(policy, roles=logs.roles, data_hash=logs.digest()), fresh)
+            ),
             logs=logs,
             curve={
                 "steps": np.cumsum([len(trial) for trial in own], dtype=int),
                 "finished": np.array([trial.finished for trial in own], bool),
                 **trained,
             },
-            cost_spent={name: float(trained[name].sum()) for name in ledger.names[1:]},
+            cost_spent={name: float(trained[name].sum()) for name in logs.roles.costs},
             verdict_steps=sum(map(len, fresh)),
-            verdict_cost={name: float(checked[name].sum()) for name in ledger.names[1:]},
+            verdict_cost={name: float(checked[name].sum()) for name in logs.roles.costs},
+            seed=self.seed,
         )
 
 
-def _sums(trials: Sequence[Trial], ledger: Ledger) -> dict[str, Floats]:
+def _sums(trials: Sequence[Trial], names: tuple[str, ...]) -> dict[str, Floats]:
     """Each outcome's plain sum over each trial."""
-    sums = np.reshape([np.sum(trial.outcomes, axis=0) for trial in trials], (-1, len(ledger.names)))
-    return dict(zip(ledger.names, sums.T, strict=True))
+    sums = np.reshape([np.sum(trial.outcomes, axis=0) for trial in trials], (-1, len(names)))
+    return dict(zip(names, sums.T, strict=True))

@@ -3,7 +3,9 @@
 Nothing here touches the logged rows, so a sweep costs the same for any amount of data.
 """
 
+from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -41,7 +43,8 @@ class Anchors:
 class Choice:
     """What a plan does at one step."""
 
-    scores: Scores
+    rule: Any
+    """What the policy needs in order to do the same: scores, or a tree."""
     routes: Ints
     """Nodes × anchors: action × next nodes + next node."""
     shares: Floats
@@ -87,6 +90,10 @@ class Planner:
         """The plan that takes one action wherever it may."""
         return [self._constant(step, action) for step in self.steps]
 
+    def spliced(self, first: Plan, second: Plan, step: int) -> Plan | None:
+        """The plan that changes from one to the other at `step`, if there can be one."""
+        return first[:step] + second[step:]
+
     def forward(self, plan: Plan, operators: Operators) -> Course:
         totals, states, inputs = np.zeros(self.ledger.size), [self.start], []
         for step, choice in enumerate(plan):
@@ -117,13 +124,17 @@ class Planner:
 
     def improve(self, course: Course, operators: Operators, weights: Floats) -> Plan:
         """From the last step back, each node's best action for `totals @ weights`."""
-        plan: Plan = []
+        return [choice for _, _, choice in self._sweep(course, operators, weights)][::-1]
+
+    def _sweep(
+        self, course: Course, operators: Operators, weights: Floats
+    ) -> Iterator[tuple[int, Floats, Choice]]:
         ahead: Floats = np.zeros(0)
         for step in reversed(self.steps):
             worth = self._worth(step, ahead, operators, weights)
-            plan.insert(0, self._choice(step, self._scores(worth, course.states[step])))
-            ahead = self._behind(plan[0], worth)
-        return plan
+            choice = self._choice(step, self._scores(worth, course.states[step]))
+            yield step, worth, choice
+            ahead = self._behind(choice, worth)
 
     def _place(self, step: int) -> int:
         return 2 * min(step, len(self.logged) - 1)
@@ -155,7 +166,7 @@ class Planner:
     def _behind(self, choice: Choice, worth: Floats) -> Floats:
         """The value bridges: nodes × state."""
         anchors = self.anchors
-        smooth, sharp = _split(worth.reshape(-1, *worth.shape[2:]), anchors.sharp)
+        smooth, sharp = split(worth.reshape(-1, *worth.shape[2:]), anchors.sharp)
         behind = np.tensordot(choice.shares, smooth, 2)
         if anchors.sharp.any():
             taken = gather(sharp @ anchors.state.T, choice.routes)
@@ -166,7 +177,7 @@ class Planner:
         signs = self.anchors.signs
         beliefs = states / (np.abs(states[:, :1]) + _PRIOR_MASS)
         beliefs[:, 0] = 1
-        smooth, sharp = _split(worth, self.anchors.sharp)
+        smooth, sharp = split(worth, self.anchors.sharp)
         hidden = np.einsum("akjd,md->makj", smooth[:, :, :signs], beliefs)
         return Scores(belief=beliefs[:, :signs], direct=sharp, hidden=hidden)
 
@@ -174,12 +185,14 @@ class Planner:
         seen, (nodes, actions, next_nodes, _) = self.anchors.seen, scores.hidden.shape
         scores.hidden[:, ~self.logged[self._place(step) // 2], :, 0] = _NEVER
         routes = np.empty((nodes, len(seen)), int)
-        shares = np.empty((nodes, actions * next_nodes, self.anchors.on_probes.shape[1]))
         for node, edge in enumerate(self._next[step]):
             action = choose(scores, node, seen, edge)
             routes[node] = action * next_nodes + edge[action, np.arange(len(seen))]
-            shares[node] = indicators(routes[node], shares.shape[1]).T @ self.anchors.on_probes
-        return Choice(scores, routes, shares)
+        return self._routed(scores, routes, actions * next_nodes)
+
+    def _routed(self, rule: Any, routes: Ints, count: int) -> Choice:
+        shares = [indicators(each, count).T @ self.anchors.on_probes for each in routes]
+        return Choice(rule, routes, np.array(shares))
 
     def _constant(self, step: int, action: int) -> Choice:
         edges = self.edges[step]
@@ -224,7 +237,7 @@ class Planner:
         return points[rng.choice(chances.size, 1000, p=chances.ravel() / chances.sum())]
 
 
-def _split(worth: Floats, sharp: Bools) -> tuple[Floats, Floats]:
+def split(worth: Floats, sharp: Bools) -> tuple[Floats, Floats]:
     """The part that goes through the probes, and the part that applies to x itself."""
     smooth = worth.copy()
     smooth[..., 0, sharp] = 0

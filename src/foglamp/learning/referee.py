@@ -1,7 +1,7 @@
 """The verdict on a trained policy: how many fresh episodes to play, and what they show."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -11,7 +11,7 @@ from foglamp.learning.margins import FEWEST_EPISODES, Margins
 from foglamp.learning.result import Result
 from foglamp.logs.episodes import Logs
 from foglamp.policies.learned import Policy
-from foglamp.results.budgets import Budgets, PerStep, judge, overall, total_budgets, windows_in
+from foglamp.results.budgets import Budgets, PerStep, judge, total_budgets, windows_in
 from foglamp.results.ledger import Ledger
 
 _MOST_STEPS = 100_000
@@ -33,10 +33,16 @@ class Referee:
         """The budgets as totals. A budget for each step is earned only by the steps that happen:
         the mean of the trials' or, if `surely`, its lower bound."""
         limits, ended = total_budgets(self.budgets, ledger), [t for t in trials if t.finished]
-        if ended and (steps := estimate_of(ended, ledger, self.level).steps):
-            for name, budget in self.budgets.items():
-                if isinstance(budget, PerStep) and name not in ledger.stated:
-                    limits[name] = budget.amount * (steps.low if surely else steps.value)
+        for name, budget in self.budgets.items():
+            if (
+                isinstance(budget, PerStep)
+                and name not in ledger.stated
+                and ended
+                and ledger.terminates
+            ):
+                steps = estimate_of(ended, self.accounts(ended)[0], ledger, self.level).steps
+                assert steps
+                limits[name] = budget.amount * (steps.low if surely else steps.value)
         return limits
 
     def most_episodes(self, ledger: Ledger) -> int:
@@ -52,14 +58,14 @@ class Referee:
         """Whether a budget is plainly broken, unless the user chose the number of episodes."""
         if self.episodes is not None or len(fresh) not in _LOOKS:
             return False
-        ledger = self.accounts(fresh)[1]
-        costs, limits = estimate_of(fresh, ledger, 0.999).costs, self.limits(ledger, fresh)
+        logs, ledger = self.accounts(fresh)
+        costs, limits = estimate_of(fresh, logs, ledger, 0.999).costs, self.limits(ledger, fresh)
         return any(costs[name].low > limit for name, limit in limits.items())
 
     def judged(self, policy: Policy, fresh: Sequence[Trial]) -> Result:
         logs, ledger = self.accounts(fresh)
         limits, windows = self.limits(ledger, fresh), windows_in(self.budgets)
-        estimate = estimate_of(fresh, ledger, self.level)
+        estimate = estimate_of(fresh, logs, ledger, self.level)
         verdicts, reasons = judge(limits, windows, estimate, None, logs, ledger)
         for name, least in self.limits(ledger, fresh, surely=True).items():
             cost = estimate.costs[name]
@@ -68,12 +74,4 @@ class Referee:
                 reasons.append(
                     f"{name} averaged within its budget. More verdict_episodes could settle it."
                 )
-        return Result(
-            policy=replace(policy, budgets=limits, verdict=overall(verdicts)),
-            estimate=estimate,
-            improvement=None,
-            budgets=limits,
-            windows=windows,
-            verdicts=verdicts,
-            notes=tuple(reasons),
-        )
+        return Result.of(policy, self.budgets, limits, verdicts, reasons, estimate=estimate)

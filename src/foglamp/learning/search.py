@@ -68,6 +68,34 @@ class Search:
             # Plans near the best mixture miss its budgets by a little, so aim a little inside.
             if turn >= rounds / 2:
                 inset = (inset + self._excess(limits)[-1].clip(-0.01, 0.01) / 2).clip(0)
+        if len(inset):
+            self._splice(limits)
+
+    def _splice(self, limits: Limits) -> None:
+        """Where the steps are alike, a change of price turns them all at once, and a budget falls
+        far between two plans. So follow the bolder one for as many steps as the budget allows."""
+        mixed, chances = self.best(limits, randomize=True)
+        horizon = len(self._planner.steps)
+        if len(mixed) < 2:
+            return
+        safe, bold = sorted(
+            (mixed[i] for i in chances.argsort()[-2:]), key=lambda each: each.reward
+        )
+        for early in (True, False):
+            fits, fails = 0, horizon
+            while fails - fits > 1:
+                count = (fits + fails) // 2
+                parts = (
+                    (bold.plan, safe.plan, count)
+                    if early
+                    else (safe.plan, bold.plan, horizon - count)
+                )
+                if (plan := self._planner.spliced(*parts)) is None:
+                    return
+                self._candidates.append(self._assess(plan))
+                fits, fails = (
+                    (count, fails) if self._excess(limits)[-1].max() <= 0 else (fits, count)
+                )
 
     def best(self, limits: Limits, *, randomize: bool) -> tuple[list[Candidate], Floats]:
         """What to follow, and the chance of each. If nothing is safe, what is nearest to safe."""

@@ -1,4 +1,7 @@
-"""From fitted bridges to a planner, and to the features that its policy will read."""
+"""From fitted bridges to a planner, and from its plans to a policy."""
+
+from collections.abc import Callable
+from dataclasses import replace
 
 import numpy as np
 
@@ -9,7 +12,10 @@ from foglamp.bridge.periods import Fit
 from foglamp.kernels.features import Kernel, fit_features, indicators
 from foglamp.kernels.moments import Moments
 from foglamp.kernels.ridge import ridge
-from foglamp.learning.planner import Anchors, Planner
+from foglamp.learning.planner import Anchors, Plan, Planner
+from foglamp.learning.trees import TreePlanner, as_policy
+from foglamp.policies.graph import GraphPolicy
+from foglamp.policies.learned import Policy
 from foglamp.policies.scores import Observer
 from foglamp.results.ledger import Ledger
 
@@ -19,11 +25,20 @@ _SAMPLE_ROWS = 20_000
 _FEWEST_ROWS = 5
 """An action is never chosen on the strength of fewer."""
 
+Assemble = Callable[[list[Plan], Floats], Policy]
+"""Makes the policy that follows each of some plans with a given chance."""
+
 
 def prepare(
-    fit: Fit, ledger: Ledger, uses: tuple[str, ...], kernel: Kernel, rng: np.random.Generator
-) -> tuple[Planner, Observer, Floats]:
-    """The planner, the policy's features, and the logger's chance of each action given those."""
+    fit: Fit,
+    ledger: Ledger,
+    uses: tuple[str, ...],
+    kernel: Kernel,
+    rng: np.random.Generator,
+    *,
+    leaves: int | None = None,
+) -> tuple[Planner, Assemble]:
+    """With `leaves`, the plans are trees of at most that many."""
     logs, basis = fit.logs, find_basis(fit)
     sample = rng.permutation(len(logs))[:_SAMPLE_ROWS]
     rows, observed = fit.design.order[sample], fit.design.observed[sample]
@@ -62,17 +77,41 @@ def prepare(
         sharp=basis.sharp,
     )
     counts = np.array([[bridge.rows for bridge in period.rewards] for period in fit.periods])
+    # The planner counts the steps that raise a flag, where the ledger asks whether any does.
+    parts = fit_regions(fit, basis, ledger), anchors, replace(ledger, flags={})
+    start = fit.start @ fit.design.observed @ basis.state
+    logged = counts >= np.minimum(_FEWEST_ROWS, counts.max(axis=1, keepdims=True))
+    if leaves:
+        at_anchors, timed = (
+            {name: each[first] for name, each in columns.items()},
+            not logs.continuing,
+        )
+        return (
+            TreePlanner(
+                *parts,
+                columns=at_anchors,
+                leaves=leaves,
+                timed=timed,
+                start=start,
+                logged=logged,
+                rng=rng,
+            ),
+            lambda plans, _: as_policy(plans[0][0].rule, logs, ledger.horizon, np.zeros((0, 0))),
+        )
     planner = Planner(
-        fit_regions(fit, basis, ledger),
-        anchors,
-        ledger,
-        start=fit.start @ fit.design.observed @ basis.state,
-        logged=counts >= np.minimum(_FEWEST_ROWS, counts.max(axis=1, keepdims=True)),
-        nodes=_NODES if basis.signs > 1 else 1,
-        rng=rng,
+        *parts, start=start, logged=logged, nodes=_NODES if basis.signs > 1 else 1, rng=rng
     )
-    taken = indicators(logs.action[rows], len(logs.actions))
-    return planner, observer, _regress(seen, taken, weight)
+    propensity = _regress(seen, indicators(logs.action[rows], len(logs.actions)), weight)
+    return planner, lambda plans, mixture: GraphPolicy(
+        actions=logs.actions,
+        observer=observer,
+        edges=tuple(planner.edges),
+        plans=tuple(tuple(choice.rule for choice in plan) for plan in plans),
+        mixture=mixture,
+        propensity=propensity,
+        roles=logs.roles,
+        budgets={},
+    )
 
 
 def _regress(features: Floats, targets: Floats, weight: Floats) -> Floats:

@@ -90,6 +90,8 @@ class Table(ABC):
 
     source: str
     names: list[str]
+    reading: tuple[str, ...] = ()
+    """What was worked out about the file's form."""
 
     @abstractmethod
     def read(self, names: Sequence[str]) -> list[Cells]:

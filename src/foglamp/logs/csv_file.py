@@ -54,6 +54,11 @@ class CsvFile(Table):
         self._mark = options.decimal or (shown.pop() if len(shown) == 1 else usual)
         # Both parsers would take 18_25 for 1825, and 1.234 for a fraction whatever the mark.
         self._suspect_signs = "_" if self._mark == "." else "_."
+        mark = f", decimal mark {self._mark!r}" if self._mark else ""
+        self.reading = (
+            f"Read as {options.encoding} text with its header on line {self._header_line},"
+            f" separator {self._delimiter!r}{mark}.",
+        )
 
     def read(self, names: Sequence[str]) -> list[Cells]:
         columns = None

@@ -60,6 +60,8 @@ class Logs:
     """Each row's episode's weight."""
     spare: Mapping[str, Ints | str]
     """Each column without a role, as indices into `actions`, or else the reason it is not that."""
+    reading: tuple[str, ...] = ()
+    """What the reader worked out about the file."""
 
     def __len__(self) -> int:
         return len(self.step)
@@ -102,6 +104,13 @@ class Logs:
     def by_episode(self, values: Floats) -> Floats:
         """Sums along the last axis, from rows to episodes."""
         return np.add.reduceat(values, np.flatnonzero(self.step == 0), axis=-1)
+
+    def with_costs(self, costs: Mapping[str, Floats]) -> "Logs":
+        """With some more costs."""
+        roles = replace(self.roles, costs=(*self.roles.costs, *costs))
+        return replace(
+            self, roles=roles, outcomes=np.column_stack([self.outcomes, *costs.values()])
+        )
 
     def select(self, episodes: Bools) -> "Logs":
         """The episodes marked True."""

@@ -130,6 +130,7 @@ def _read(table: Table, roles: Roles, options: Options) -> Logs:
         terminated=terminated[order],
         weight=weight[order],
         spare={name: c if isinstance(c, str) else c[order] for name, c in spare.items()},
+        reading=table.reading,
     )
 
 

@@ -64,6 +64,7 @@ class Files(Table):
     def __init__(self, source: str, files: Sequence[Table]) -> None:
         self.source = source
         self.names = files[0].names
+        self.reading = tuple(dict.fromkeys(fact for file in files for fact in file.reading))
         self._files = files
         self._starts = np.zeros(1, int)
 

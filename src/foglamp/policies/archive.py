@@ -2,7 +2,6 @@
 
 import hashlib
 import json
-import os
 import zipfile
 import zlib
 from dataclasses import fields, is_dataclass
@@ -13,26 +12,16 @@ from typing import Any
 import numpy as np
 
 from foglamp.errors import PolicyError
+from foglamp.files import replacing
 
 VERSION = 1
 
 
 def write(path: str | PathLike[str], kind: str, content: object) -> None:
-    """Either the whole new file appears at `path`, or what was there stays."""
     arrays: dict[str, Any] = {}
     header = {"format": f"foglamp {kind}", "version": VERSION, "content": _pack(content, arrays)}
-    target = Path(path)
-    draft = target.with_name(f".{target.name}.{os.getpid()}.tmp")
-    try:
-        with draft.open("wb") as file:
-            np.savez_compressed(file, header=json.dumps(header), **arrays)
-            file.flush()
-            os.fsync(file.fileno())
-        draft.replace(target)
-    except OSError as error:
-        raise PolicyError(f"Cannot write {target}: {error.strerror}.") from None
-    finally:
-        draft.unlink(missing_ok=True)
+    with replacing(path, PolicyError) as file:
+        np.savez_compressed(file, header=json.dumps(header), **arrays)
 
 
 def read(path: str | PathLike[str], kind: str, classes: tuple[type, ...]) -> Any:

@@ -18,7 +18,7 @@ from foglamp.policies.moves import Controller, Moves
 from foglamp.policies.rules import chances
 from foglamp.policies.scores import Observer, Scores, best, choose
 
-_LEAST_PROPENSITY = 0.02
+LEAST_PROPENSITY = 0.02
 
 
 @dataclass(frozen=True, kw_only=True, repr=False, eq=False)
@@ -129,7 +129,7 @@ class GraphActor(Actor[Memory]):
         for plan, at in set(zip(memory.plan.tolist(), node.tolist(), strict=True)):
             rows = (memory.plan == plan) & (node == at)
             advice[rows], edges[:, rows] = policy.move(plan, memory.step, at, x[rows])
-        supported = (x @ policy.propensity)[np.arange(size), advice] > _LEAST_PROPENSITY
+        supported = (x @ policy.propensity)[np.arange(size), advice] > LEAST_PROPENSITY
         for name, column in columns.items():
             supported &= policy.encodings[name].familiar(column)
         self._memory = Memory(

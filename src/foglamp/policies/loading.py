@@ -12,6 +12,7 @@ from foglamp.policies.learned import Policy
 from foglamp.policies.predictive import StatePolicy
 from foglamp.policies.scores import Observer, Scores
 from foglamp.policies.shield import Window
+from foglamp.policies.tree import Branch, Condition, Leaf, TreePolicy
 from foglamp.psr.coding import Coding
 from foglamp.psr.links import Links
 from foglamp.psr.operators import Filter, Operators
@@ -21,6 +22,7 @@ _CLASSES = (
     *(Roles, Numeric, Categorical),
     *(GraphPolicy, Observer, Scores, Features, Boxes, Ramps, Gaussian),
     *(StatePolicy, Window, Coding, Operators, Filter, Links, TensorFeatures),
+    *(TreePolicy, Branch, Condition, Leaf),
 )
 
 

@@ -41,6 +41,8 @@ class Moves:
 
 Controller = Callable[[int], Moves]
 """The moves at each step, on some rows of the logs. Equal steps may return the same object."""
+Mixture = list[tuple[Controller, float]]
+"""An episode follows one of them throughout, with the chance beside it."""
 
 
 def rule_controller(rule: Rule, logs: Logs, rows: Ints, horizon: int) -> Controller:

@@ -108,8 +108,10 @@ def player(
     actor = policy.start(batch=episodes, seed=rng) if isinstance(policy, Policy) else None
     seen: list[Mapping[str, Values]] = []
     taken: list[Values] = [choices.nothing(episodes)]
+    advised: Values | None = None
 
     def choose(observation: Mapping[str, Values], previous: Values | None) -> Values:
+        nonlocal advised
         seen.append(observation)
         if previous is not None:
             taken.append(choices.shown(previous))
@@ -120,8 +122,10 @@ def player(
         elif callable(policy):
             answer = answer_of(policy, Now(observation, len(seen) - 1, taken[-1]))
         elif actor:
-            answer = actor.act(observation)
-        return choices.drawn(answer, episodes, rng)
+            overridden = previous is not None and previous is not advised
+            answer = actor.act(observation, previous_action=taken[-1] if overridden else None)
+        advised = choices.drawn(answer, episodes, rng)
+        return advised
 
     return choose
 

@@ -117,7 +117,7 @@ def _fit_memory(known: Floats, memory: Floats, block: Ints) -> tuple[Floats, Flo
     weights = np.zeros_like(cross)
     weights[evidence] = kernel_bayes(left[:, : len(cross.T)], left[:, len(cross.T) :], 1e-3)
     weights[linear] = extended @ np.vstack([np.eye(len(cross.T)), -weights[evidence]])
-    free = np.append(block < QUADRATIC, np.ones(len(evidence)))
+    free = np.r_[block < QUADRATIC, np.ones(len(evidence))]
     return weights, free[:, None] * whitener(gram + 10 * np.eye(len(gram)))
 
 

@@ -1,19 +1,17 @@
 """Limits on costs, and the verdict on them."""
 
-import math
 from collections.abc import Mapping
-from dataclasses import dataclass
-from numbers import Real
-from typing import Any, Literal
+from dataclasses import dataclass, replace
+from typing import Literal
 
 import numpy as np
 
 from foglamp.arrays import Floats
-from foglamp.errors import FoglampError, listing, require_count
+from foglamp.errors import FoglampError, listing, require_count, require_number, require_share
 from foglamp.logs.episodes import Logs
 from foglamp.policies.shield import Window
 from foglamp.results.estimate import Estimate
-from foglamp.results.ledger import Ledger
+from foglamp.results.ledger import Ledger, Totals, open_ledger
 
 Verdict = Literal["met", "not met", "unknown"]
 
@@ -38,7 +36,41 @@ def window(*, steps: int, at_most: float) -> Window:
     return Window(int(steps), _finite("a window", at_most))
 
 
-Budgets = Mapping[str, float | PerStep | Window]
+@dataclass(frozen=True)
+class Chance:
+    over: float
+    at_most: float
+
+    def flag(self, name: str) -> str:
+        return f"chance of {name} over {self.over:.12g}"
+
+
+def chance(*, over: float, at_most: float) -> Chance:
+    """A limit on the chance that, in an episode, some one step's cost is `over` a threshold."""
+    require_number("over", over)
+    require_share("at_most", at_most)
+    return Chance(float(over), float(at_most))
+
+
+Budget = float | PerStep | Window | Chance
+Budgets = Mapping[str, Budget]
+
+
+def open_accounts(logs: Logs, budgets: Budgets, totals: Totals) -> tuple[Logs, Ledger]:
+    """The logs and their ledger, with a flag as one more cost for each limit on a chance."""
+    ledger = open_ledger(logs, **totals)
+    total_budgets(budgets, ledger)
+    chances = {name: each for name, each in budgets.items() if isinstance(each, Chance)}
+    if not chances:
+        return logs, ledger
+    flags = {each.flag(name): name for name, each in chances.items()}
+    raised = {f: logs.outcomes[:, ledger.index(n)] > chances[n].over for f, n in flags.items()}
+    after = dict(totals.get("after_termination") or {})
+    after |= {f: float(after[n] > chances[n].over) for f, n in flags.items() if n in after}
+    bounds = {**(totals.get("bounds") or {}), **dict.fromkeys(flags, (0, 1))}
+    logs = logs.with_costs({flag: 1.0 * each for flag, each in raised.items()})
+    ledger = open_ledger(logs, **totals | {"bounds": bounds, "after_termination": after})
+    return logs, replace(ledger, flags=flags)
 
 
 def windows_in(budgets: Budgets) -> dict[str, Window]:
@@ -46,7 +78,7 @@ def windows_in(budgets: Budgets) -> dict[str, Window]:
 
 
 def total_budgets(budgets: Budgets, ledger: Ledger) -> dict[str, float]:
-    """Each budget as a limit on the expected episode total. A window limit implies one."""
+    """Each budget as a limit on one of the ledger's totals. A window limit implies one."""
     totals: dict[str, float] = {}
     for name, budget in budgets.items():
         if name not in ledger.names[1:]:
@@ -54,11 +86,14 @@ def total_budgets(budgets: Budgets, ledger: Ledger) -> dict[str, float]:
                 f"There is a budget on {name!r}, which is not a cost. The costs are:"
                 f" {listing(ledger.names[1:])}. Name it in costs= when reading the logs."
             )
-        totals[name] = total_of(name, budget, ledger.discounts)
+        limited = budget.flag(name) if isinstance(budget, Chance) else name
+        totals[limited] = total_of(name, budget, ledger.discounts)
     return totals
 
 
-def total_of(name: str, budget: float | PerStep | Window, discounts: Floats) -> float:
+def total_of(name: str, budget: Budget, discounts: Floats) -> float:
+    if isinstance(budget, Chance):
+        return budget.at_most
     if isinstance(budget, Window):
         return budget.at_most * float(discounts[:: budget.steps].sum())
     if isinstance(budget, PerStep):
@@ -66,9 +101,8 @@ def total_of(name: str, budget: float | PerStep | Window, discounts: Floats) -> 
     return _finite(repr(name), budget)
 
 
-def _finite(what: str, amount: Any) -> float:
-    if not (isinstance(amount, Real) and math.isfinite(amount)):
-        raise FoglampError(f"The budget on {what} must be a finite number, not {amount!r}.")
+def _finite(what: str, amount: float) -> float:
+    require_number(f"The budget on {what}", amount)
     return float(amount)
 
 
@@ -118,8 +152,13 @@ def judge(
                 reasons.append(
                     f"{name} is within its budget only because episodes end sooner than the"
                     " logger's. Say what a step after termination costs, with"
-                    f" after_termination={{{name!r}: ...}}."
+                    f" after_termination={{{ledger.flags.get(name, name)!r}: ...}}."
                 )
+        if name in ledger.flags and not logs.outcomes[:, ledger.index(name)].any():
+            reasons.append(
+                f"No one step's {ledger.flags[name]} was ever over the threshold. The limit is on"
+                " single steps, and says nothing of the episode's total."
+            )
     return verdicts, reasons
 
 

@@ -26,7 +26,7 @@ def guesses(ledger: Ledger) -> tuple[str, ...]:
     return (note,) if ledger.guessed else ()
 
 
-def assumptions(logs: Logs, ledger: Ledger, policies: tuple[AnyPolicy, ...]) -> tuple[str, ...]:
+def assumptions(logs: Logs, horizon: int, policies: tuple[AnyPolicy, ...]) -> tuple[str, ...]:
     """What a result rests on that the logs cannot confirm."""
     roles = logs.roles
     if roles.proxies:
@@ -44,7 +44,7 @@ def assumptions(logs: Logs, ledger: Ledger, policies: tuple[AnyPolicy, ...]) -> 
         ]
     if _cut_short(logs):
         stated.append("Episodes were cut short for reasons that the logs record, or by chance.")
-    if ledger.horizon > logs.horizon and not logs.continuing:
+    if horizon > logs.horizon and not logs.continuing:
         stated.append(f"Steps after the {logs.horizon} that were logged go on as those did.")
     if any(isinstance(policy, FromColumn) for policy in policies):
         stated.append("The policy's column comes from its row's covariates and proxies alone.")

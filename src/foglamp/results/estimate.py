@@ -1,14 +1,20 @@
 """What a policy would earn and risk, as users see it."""
 
-import textwrap
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass, field, fields, is_dataclass, replace
 from typing import Any
 
 import numpy as np
 
 from foglamp.errors import FoglampError
+from foglamp.report.reportable import Reportable
+from foglamp.results.course import Course
+from foglamp.results.diagnostics import Diagnostics
+from foglamp.results.distribution import Distribution
+from foglamp.results.evidence import Evidence
+from foglamp.results.interval import Interval
 from foglamp.results.ledger import Ledger
 from foglamp.results.measurement import Measurement
+from foglamp.results.tables import aligned, wrapped
 
 _FEWEST_EPISODES = 10
 _IMPOSSIBLE = (
@@ -25,20 +31,8 @@ _CAUSES = {
 }
 
 
-@dataclass(frozen=True)
-class Interval:
-    value: float
-    low: float
-    high: float
-
-    def __str__(self) -> str:
-        width = self.high - self.low
-        digits = int(np.clip(2 - np.floor(np.log10(width)), 0, 12)) if width > 0 else 3
-        return f"{self.value:,.{digits}f} [{self.low:,.{digits}f}, {self.high:,.{digits}f}]"
-
-
 @dataclass(frozen=True, kw_only=True, repr=False)
-class Estimate:
+class Estimate(Reportable):
     """Expected totals over an episode, or the differences between two policies' totals."""
 
     reward: Interval
@@ -58,16 +52,60 @@ class Estimate:
     """Why an interval is wide, and what was done about missing cells."""
     assumptions: tuple[str, ...]
     """What the numbers rest on that no data can check."""
+    evidence: Evidence | None = field(default=None, compare=False)
+    """The fit behind it. It is left out of a pickle or a deep copy."""
 
-    def to_dict(self) -> dict[str, Any]:
-        return asdict(self)
+    _layout = "estimate"
+
+    @property
+    def diagnostics(self) -> Diagnostics:
+        return self.evidence.diagnostics if self.evidence else Diagnostics()
+
+    @property
+    def uncorrected(self) -> "Estimate | None":
+        """The same totals if the proxies were taken for covariates. None without proxies."""
+        if not self.evidence or (measured := self.evidence.uncorrected) is None:
+            return None
+        evidence = self.evidence
+        found = report(
+            measured,
+            evidence.ledger,
+            level=self.level,
+            episodes=self.episodes,
+            difference=len(evidence.policies) > 1,
+            unidentified=None,
+        )
+        return replace(found, notes=(), assumptions=("Nothing hidden swayed the actions.",))
+
+    @property
+    def course(self) -> Course:
+        """What to expect at each step."""
+        return self._evidence().course
+
+    def distribution(self, name: str | None = None, *, step: int | None = None) -> Distribution:
+        """Of the episode's total of a cost or (by default) the reward, or of one `step`'s."""
+        return self._evidence().distribution(self.reward_name if name is None else name, step)
+
+    def chance(self, name: str, *, over: float) -> Interval:
+        """The chance that some one step's cost, not the running total, is `over` a threshold."""
+        return self._evidence().chance(name, over)
+
+    def _evidence(self) -> Evidence:
+        if self.evidence is None:
+            raise FoglampError("This estimate has no episodes with it. Evaluate the policy again.")
+        return self.evidence
+
+    def to_dict(self, *, diagnostics: bool = True) -> dict[str, Any]:
+        parts = {each.name: getattr(self, each.name) for each in fields(self) if each.compare}
+        return plain(parts | ({"diagnostics": self.diagnostics} if diagnostics else {}))
+
+    @property
+    def totals(self) -> dict[str, Interval]:
+        ending = {"chance of ending early": self.termination} if self.termination else {}
+        return {self.reward_name: self.reward, **self.costs, **ending}
 
     def table(self) -> str:
-        rows = {self.reward_name: self.reward, **self.costs}
-        if self.termination:
-            rows["chance of ending early"] = self.termination
-        width = max(map(len, rows))
-        return "\n".join(f"  {name:<{width}}  {interval}" for name, interval in rows.items())
+        return aligned(self.totals.items())
 
     def scope(self) -> str:
         over = f"totals over {self.horizon} steps" if self.horizon > 1 else "one step"
@@ -75,12 +113,23 @@ class Estimate:
         return f"{over}; {100 * self.level:.4g}% intervals from {self.episodes:,} episodes"
 
     def remarks(self, *more: str) -> str:
-        lines = [f"Note: {note}" for note in dict.fromkeys(more + self.notes)]
-        lines += [f"Assumed: {each}" for each in self.assumptions]
-        return "\n".join(textwrap.fill(line, 100, subsequent_indent="  ") for line in lines)
+        checks = ["Checks:", self.diagnostics.table(brief=True)] if self.diagnostics else []
+        notes = [wrapped([f"Note: {note}"]) for note in dict.fromkeys(more + self.notes)]
+        return "\n".join([*checks, *notes, assumed(self.assumptions)])
 
     def __repr__(self) -> str:
         return f"Expected values ({self.scope()}):\n{self.table()}\n{self.remarks()}"
+
+
+def assumed(assumptions: tuple[str, ...]) -> str:
+    return "Assumed, and beyond any test:\n" + wrapped((f"- {each}" for each in assumptions), "  ")
+
+
+def plain(value: Any) -> Any:
+    """Ready for JSON."""
+    if is_dataclass(value):
+        return plain(vars(value))
+    return {key: plain(each) for key, each in value.items()} if isinstance(value, dict) else value
 
 
 def check_level(level: float) -> None:
@@ -96,8 +145,8 @@ def report(
     episodes: int,
     difference: bool,
     unidentified: str | None,
-    notes: tuple[str, ...],
-    assumptions: tuple[str, ...],
+    notes: tuple[str, ...] = (),
+    assumptions: tuple[str, ...] = (),
 ) -> Estimate:
     """Intervals within the feasible range. With a reason it is `unidentified`, the whole range."""
     least, most = ledger.range
@@ -112,17 +161,11 @@ def report(
     elif not unidentified and not ((low <= most + rounding) & (high >= least - rounding)).all():
         unidentified = _IMPOSSIBLE
 
-    value = np.nan_to_num(measurement.value).clip(least, most)
+    value, low, high = measurement.within(least, most, level)
     if unidentified:
         low, high = least, most
         why = [f"The value is not identified, so each interval is the whole range. {unidentified}"]
     else:
-        # Moving an estimate into the range must not shrink its interval against the range's edge.
-        moved = value - measurement.value
-        low, high = (
-            (low + moved.clip(max=0)).clip(least, value),
-            (high + moved.clip(0)).clip(value, most),
-        )
         why = _why_wide(measurement, len(ledger.names), bool(high[0] - low[0] >= span[0] > 0))
     totals = [Interval(*each) for each in np.transpose([value, low, high]).tolist()]
     return Estimate(

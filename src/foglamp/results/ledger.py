@@ -1,7 +1,7 @@
 """What is summed over an episode, and the range in which each sum must lie."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from numbers import Real
 from typing import TypedDict
@@ -48,6 +48,11 @@ class Ledger:
     """The outcomes that never occurred, and whose range the user did not give."""
     stated: frozenset[str]
     """The outcomes for which the user said what happens after termination."""
+    flags: Mapping[str, str] = field(default_factory=dict)
+    """The costs that only mark where another, named here, passed a threshold. The total of such
+    a flag is the chance that it is ever raised."""
+    last_only: bool = False
+    """Whether the steps before the last count for nothing."""
 
     @property
     def size(self) -> int:
@@ -55,7 +60,17 @@ class Ledger:
 
     @cached_property
     def discounts(self) -> Floats:
-        return self.discount ** np.arange(self.horizon)
+        steps = np.arange(self.horizon)
+        return 1.0 * (steps == steps[-1]) if self.last_only else self.discount**steps
+
+    def index(self, name: str) -> int:
+        if name not in self.names:
+            raise FoglampError(f"{name!r} is not the reward or a cost: {listing(self.names)}.")
+        return self.names.index(name)
+
+    def after_each(self) -> Floats:
+        """For each step, the discounted number of steps that follow it."""
+        return self.discounts.sum() - self.discounts.cumsum()
 
     def accrued(self, logs: Logs, rows: Ints) -> Floats:
         """Totals × rows: what each row adds, before discounting."""
@@ -80,7 +95,9 @@ class Ledger:
         tails = np.array([*endings, np.zeros(self.size)])
         if not self.terminates:
             lived, tails = lived[-1:], tails[-1:]
-        return (lived * self.low + tails).min(axis=0), (lived * self.high + tails).max(axis=0)
+        most = (lived * self.high + tails).max(axis=0)
+        most[[*map(self.names.index, self.flags)]] = 1
+        return (lived * self.low + tails).min(axis=0), most
 
 
 def check_totals(totals: Totals) -> None:

@@ -1,12 +1,24 @@
 """Estimated totals with the sources of their error, from which every interval is made."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from statistics import NormalDist
 
 import numpy as np
 
-from foglamp.arrays import Floats
+from foglamp.arrays import Floats, Ints
 from foglamp.results.ledger import Ledger
+
+_BY_TOTAL = (
+    "value",
+    "influence",
+    "uncovered",
+    "unreached",
+    "misfit",
+    "simulation",
+    "above",
+    "below",
+)
 
 
 def _nothing() -> Floats:
@@ -30,12 +42,12 @@ class Measurement:
     """From confounding that the proxies and instruments are too weak to correct."""
     misfit: Floats = field(default_factory=_nothing)
     """From a model of the dynamics that is only approximate."""
-    simulation: Floats | float = 0.0
+    simulation: Floats = field(default_factory=lambda: np.zeros(1))
     """The standard error of any Monte Carlo."""
     above: Floats
     below: Floats
     """How far one more row at the top, or at the bottom, of the range would move each total."""
-    survival: Floats | float = 1.0
+    survival: Floats = field(default_factory=lambda: np.ones(1))
     """The chance of reaching each step."""
     unlogged: float = 0.0
     """The chance that the policy takes an action for which the logs have no rows at all."""
@@ -72,6 +84,21 @@ class Measurement:
     def __sub__(self, other: "Measurement") -> "Measurement":
         return self + other * -1
 
+    def _each(self, change: Callable[[str, Floats], Floats]) -> "Measurement":
+        """With every array over the totals changed."""
+        arrays = {name: getattr(self, name) for name in _BY_TOTAL}
+        whole = {k: np.broadcast_to(v, (len(self.value), *v.shape[1:])) for k, v in arrays.items()}
+        return replace(self, **{name: change(name, array) for name, array in whole.items()})  # type: ignore[arg-type]
+
+    def mixed(self, weights: Floats) -> "Measurement":
+        """Of some sums of the totals. `weights`, sums × totals, are not negative."""
+        return self._each(lambda _, array: weights @ array)
+
+    def with_total(self, index: int, other: "Measurement") -> "Measurement":
+        """With one total replaced by the only one of `other`, from the same estimator."""
+        here = np.arange(len(self.value)) == index
+        return self._each(lambda name, array: np.where(here, getattr(other, name).T, array.T).T)
+
     def allowing(self, bias: Floats) -> "Measurement":
         """With one more source of error, whose deviation is the size of `bias`."""
         return replace(self, misfit=np.nan_to_num(bias, nan=1e30).clip(-1e30, 1e30)[:, None])
@@ -84,7 +111,7 @@ class Measurement:
             "uncovered": self.uncovered,
             "unreached": self.unreached,
             "misfit": self.misfit,
-            "simulation": np.reshape(self.simulation, (-1, 1)),
+            "simulation": self.simulation[:, None],
         }
         ones = np.ones_like(self.value)
         return {name: ones * (errors**2).sum(axis=1) for name, errors in sources.items()}
@@ -95,7 +122,25 @@ class Measurement:
         z += (z**3 + z) / (4 * max(self.influence.shape[1] - 1, 1))  # Student's t, to first order.
         centre = self.value + z**2 / 2 * (self.above - self.below)
         variance = sum(self.variances.values()) + (z / 2 * (self.above + self.below)) ** 2
-        return centre - z * np.sqrt(variance), centre + z * np.sqrt(variance)
+        # A range that is wide on one side must not make the interval narrow on the other.
+        reach, plain = z * np.sqrt(variance), z * np.sqrt(sum(self.variances.values()))
+        low, high = centre - reach, centre + reach
+        return np.minimum(low, self.value - plain), np.maximum(high, self.value + plain)
+
+    def within(self, least: Floats, most: Floats, level: float) -> Floats:
+        """(value, low, high) × totals, in their feasible range."""
+        (low, high), doubt = self.limits(level), self.unlogged * (most - least)
+        value = np.nan_to_num(self.value).clip(least, most)
+        # Moving an estimate into the range must not shrink its interval against the range's edge.
+        moved = value - self.value
+        low = np.nan_to_num(low - doubt + moved.clip(max=0), nan=-np.inf).clip(least, value)
+        high = np.nan_to_num(high + doubt + moved.clip(0), nan=np.inf).clip(value, most)
+        return np.array([value, low, high])
+
+
+def in_groups(influence: Floats, group: Ints) -> Floats:
+    """Sums along the last axis. Groups of episodes are as independent as episodes are."""
+    return np.array([np.bincount(group, each) for each in influence])
 
 
 def weighted_sum(

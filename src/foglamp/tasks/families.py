@@ -136,7 +136,10 @@ class RandomProblem(Task):
 def random_problem(seed: int) -> RandomProblem:
     """A problem of random size and kind, in which the bridge model's assumptions hold."""
     rng = np.random.default_rng([seed, 1])
-    gaussian, horizon = rng.random() < 0.3, int(rng.choice([1, 2, 3, 5, 10, 20]))
+    gaussian, horizon = (
+        rng.random() < 0.3,
+        int(rng.choice([1, 1, 2, 2, 3, 3, 5, 5, 10, 10, 20, 50])),
+    )
     return RandomProblem(
         seed=seed,
         states=int(rng.integers(1, 3) if gaussian else rng.choice([2, 2, 3, 3, 4, 6])),

@@ -1,12 +1,13 @@
 """What every simulated problem offers: confounded logs, and any policy's true value."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Iterator
 from dataclasses import asdict
 from typing import Any
 
 import numpy as np
 
-from foglamp.arrays import Ints, Values
+from foglamp.arrays import Floats, Ints, Values
 from foglamp.logs.episodes import Logs
 from foglamp.logs.labels import Label
 from foglamp.logs.read import read_logs
@@ -36,7 +37,7 @@ class Task(ABC):
 
     def table(self, episodes: int, *, seed: int) -> dict[str, Values]:
         """The logging policy's episodes, as columns."""
-        steps = self._play(None, episodes, seed)
+        steps = list(self._play(None, episodes, seed))
         alive = np.stack([step.pop("alive") for step in steps], axis=1)
         return {name: np.stack([s[name] for s in steps], axis=1)[alive] for name in steps[0]}
 
@@ -47,16 +48,23 @@ class Task(ABC):
         self, policy: AnyPolicy, *, episodes: int = 200_000, seed: int = 0
     ) -> dict[str, float]:
         """The mean total of the reward and of each cost, by simulation."""
-        steps = self._play(policy, episodes, seed)
-        return {
-            name: float(sum((step[name] * step["alive"]).mean() for step in steps))
-            for name in self.roles.outcomes
-        }
+        outcomes = self.outcomes(policy, episodes=episodes, seed=seed)
+        return {name: float(steps.sum() / episodes) for name, steps in outcomes.items()}
 
-    def _play(self, policy: AnyPolicy | None, episodes: int, seed: int) -> list[dict[str, Values]]:
+    def outcomes(self, policy: AnyPolicy, *, episodes: int, seed: int = 0) -> dict[str, Floats]:
+        """Episodes × steps of the reward and of each cost, with 0 after termination."""
+        names = self.roles.outcomes
+        steps = [
+            [step[n] * step["alive"] for n in names] for step in self._play(policy, episodes, seed)
+        ]
+        return dict(zip(names, np.transpose(steps, (1, 2, 0)), strict=True))
+
+    def _play(
+        self, policy: AnyPolicy | None, episodes: int, seed: int
+    ) -> Iterator[dict[str, Values]]:
         rng = np.random.default_rng(seed)
         choose = player(policy, Choices(self.actions), episodes, rng) if policy else None
-        state, alive, steps = self.reset(episodes, rng), np.ones(episodes, bool), []
+        state, alive = self.reset(episodes, rng), np.ones(episodes, bool)
         action: Values | None = None
         for step in range(self.horizon):
             observation, logged = self.observe(state, rng)
@@ -65,7 +73,6 @@ class Task(ABC):
             state, outcome = self.advance(state, action, step, rng)
             place = {"episode": np.arange(episodes), "step": np.full(episodes, step)}
             chosen = {self.roles.action_columns[0]: np.array(self.actions)[action]}
-            steps.append(place | observation | chosen | outcome | {"alive": alive})
+            yield place | observation | chosen | outcome | {"alive": alive}
             if self.roles.terminated:
                 alive = alive & ~outcome[self.roles.terminated]
-        return steps

@@ -1,21 +1,26 @@
 """The predictive-state model: for logs in which nothing hidden swayed the actions."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
 
+from foglamp.bridge.checks import INSUFFICIENT
+from foglamp.bridge.equations import FALSE_ALARMS
 from foglamp.bridge.model import BridgeModel
 from foglamp.logs.episodes import Logs
 from foglamp.policies.playing import AnyPolicy
 from foglamp.psr.forecast import Forecast, forecast
 from foglamp.psr.identify import ITERATIONS, Dynamics, identify
+from foglamp.results.course import Moment
+from foglamp.results.diagnostics import Diagnostic
 from foglamp.results.estimate import check_level
 from foglamp.results.ledger import Ledger
 from foglamp.results.measurement import Measurement
 from foglamp.results.model import Model
+from foglamp.results.questions import Question
 from foglamp.unconfounded.continuous import Simulations
 from foglamp.unconfounded.finite import Regressions
 from foglamp.unconfounded.history import coded_history
@@ -61,14 +66,41 @@ class PredictiveModel(Model):
         coded = coded_history(history, actions, self.dynamics.coding, roles.action_columns)
         return forecast(self._forecasters, *coded, roles, level, self._rng())
 
-    def measure(self, ledger: Ledger, *policies: AnyPolicy) -> tuple[list[Measurement], str | None]:
-        return self._estimator.measure(ledger, *policies)
+    def measure(
+        self, asked: Ledger | Question, *policies: AnyPolicy
+    ) -> tuple[list[Measurement], str | None]:
+        return self._estimator.measure(asked, *policies)
+
+    def moments(self, ledger: Ledger, policy: AnyPolicy) -> Iterator[Moment]:
+        return self._estimator.moments(ledger, policy)
+
+    @property
+    def settings(self) -> dict[str, Any]:
+        return {"model": "predictive states", "seed": self.seed}
+
+    def own_checks(self) -> dict[str, Diagnostic]:
+        skipped = Diagnostic.skipped("No proxies were named, so nothing is corrected.")
+        checks = dict.fromkeys(("proxy strength", "instrument strength"), skipped)
+        if self.logs.horizon == 1:
+            return checks
+        chance = self._estimator.sufficiency
+        figure = f"p = {chance:.2g}" if chance > 1e-6 else "p < 0.000001"
+        if chance < FALSE_ALARMS:
+            return checks | {"memory": Diagnostic("warning", chance, figure, INSUFFICIENT)}
+        text = "Earlier steps predict little that the model's state does not."
+        return checks | {"memory": Diagnostic("ok", chance, figure, text)}
 
     @property
     def markov(self) -> BridgeModel | None:
         """The fit for finite actions on the present alone, if the past seems to add nothing."""
         finite = None if self.logs.continuous else self._estimator
         return finite.markov if isinstance(finite, Regressions) else None
+
+    @property
+    def remembering(self) -> BridgeModel:
+        """The fit for finite actions on the present and the past."""
+        assert isinstance(self._estimator, Regressions)
+        return self._estimator.remembering
 
     @cached_property
     def _estimator(self) -> Regressions | Simulations:

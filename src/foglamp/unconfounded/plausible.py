@@ -3,7 +3,7 @@ actions is from any that was logged."""
 
 import numpy as np
 
-from foglamp.arrays import Floats, Values
+from foglamp.arrays import Bools, Floats, Values
 from foglamp.kernels.encoding import Categorical, Numeric
 from foglamp.kernels.features import join
 from foglamp.kernels.ridge import whitener
@@ -59,6 +59,12 @@ class Levels:
                 values = np.where(np.abs(nearest - values) < 1e-6 * each.scale, nearest, values)
             columns[each.name] = np.where(each.seen_missing & (own[:, -1] > 0.5), np.nan, values)
         return columns
+
+
+def repeated(values: Floats) -> Bools:
+    """Whether each is one of a few levels, or a value that many rows share."""
+    _, index, counts = np.unique(values, return_inverse=True, return_counts=True)
+    return (counts[index] > len(values) / 20) | (len(counts) <= 20)
 
 
 class Runs:
