@@ -1,7 +1,7 @@
 """How often 95% intervals hold the truth for continuous actions, on random curved systems."""
 
 import numpy as np
-from common import covers, over_seeds, print_coverage
+from common import over_seeds, print_coverage
 
 import foglamp as fl
 
@@ -44,10 +44,8 @@ def runs(seed):
     for title, policy in POLICIES.items():
         estimate, real = model.evaluate(policy), play(seed, policy, 100_000, rng)
         for name, interval in (("r", estimate.reward), ("c", estimate.costs["c"])):
-            truth = real[name].sum() / 100_000
-            error = abs(interval.value - truth) / (interval.high - interval.low)
             slices = ["All", title, f"Horizon {horizon(seed)}"]
-            found.append((slices, (estimate.identified, covers(interval, truth), error)))
+            found.append((slices, interval, real[name].sum() / 100_000))
     return found
 
 

@@ -74,19 +74,19 @@ def covers(interval, truth):
     return interval.low <= truth <= interval.high
 
 
+def width_over_need(pairs):
+    """For (interval, truth) pairs. An exact interval's median error is 0.172 of its width."""
+    errors = [abs(each.value - truth) / (each.high - each.low or np.inf) for each, truth in pairs]
+    return 0.6745 / 3.92 / np.median(errors)
+
+
 def print_coverage(problems):
-    """Each problem is a list of (slices, (identified, covered, error over width))."""
+    """Each problem is a list of (slices, interval, truth)."""
     by_slice = defaultdict(list)
-    for slices, run in (each for problem in problems for each in problem):
+    for slices, *pair in (each for problem in problems for each in problem):
         for name in slices:
-            by_slice[name].append(run)
-    header("Slice", "Intervals", "Identified", "Coverage of those", "Width over need")
-    for name, found in sorted(by_slice.items()):
-        identified, covered, error = np.transpose(found)
-        kept = identified > 0
-        if not kept.any():
-            row(name, len(found), "0%", "", "")
-            continue
-        # An exact normal interval's median error is 0.6745 / (2 × 1.96) of its width.
-        excess = 0.6745 / 3.92 / np.median(error[kept])
-        row(name, len(found), f"{kept.mean():.0%}", f"{covered[kept].mean():.1%}", f"{excess:.1f}")
+            by_slice[name].append(pair)
+    header("Slice", "Intervals", "Coverage", "Width over need")
+    for name, pairs in sorted(by_slice.items()):
+        covered = np.mean([covers(*pair) for pair in pairs])
+        row(name, len(pairs), f"{covered:.1%}", f"{width_over_need(pairs):.1f}")

@@ -42,6 +42,8 @@ class Layout:
     regularized: bool
     correlation: Floats
     """How clearly the hidden state shows in each column of state and products."""
+    unresolved: float
+    """From 0 to 1: how likely the state is to be continuous, with more to it than these show."""
     strength: float
     """The squared t statistic of the best first stage."""
     trust: float
@@ -122,6 +124,7 @@ def build_design(
         penalty=_penalty(features, stage.noise.shape[1]) * regularize,
         regularized=regularize,
         correlation=np.r_[stage.correlation, np.tile(stage.correlation, _MOST_MODIFIERS)[paired]],
+        unresolved=stage.unresolved,
         strength=float(stage.strength.max(initial=0)),
         trust=float(trust * regularize),
     )

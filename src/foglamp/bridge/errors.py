@@ -17,6 +17,9 @@ _ABSORBED = 1.5
 """The features soak up part of the logger's variation between cells without correcting for it."""
 _UNEXPLAINED = 2.0
 """What X predicts is only part of a hidden state's effect, and that effect lasts beyond a step."""
+_IN_TAILS = 0.2
+"""Of a cost's deviation, for each deviation by which a policy shifts a continuous hidden state."""
+_FARTHEST = 2.0
 
 
 class Errors:
@@ -32,6 +35,8 @@ class Errors:
         self._uncovered = np.zeros((*by_action, layout.exogenous))
         self._unknown = np.zeros((*by_action, layout.observed - layout.exogenous))
         self._leaning, self._missed, self._extrapolated, self._blurred = np.zeros((4, *by_action))
+        self._tails = np.zeros(ledger.size)
+        self._is_cost = np.arange(ledger.size) >= (ledger.names[0] == fit.logs.roles.reward)
         self._guess = (ledger.high - ledger.low) / 4
         *outcomes, ending = _UNEXPLAINED * fit.unexplained
         # A termination takes away about half an episode's steps.
@@ -52,20 +57,34 @@ class Errors:
         noise = np.einsum("omn,omn->om", residual, residual) / max(residual.shape[2], 1)
         noise = np.sqrt(noise @ share / share.sum())
         self._uncovered[:, action] += np.outer(noise * bridge.inflation, sent @ bridge.uncovered)
-        # Not `sent` itself: picking rows by their proxies' noise asks nothing of the instruments.
-        whole = flow.states.sum(axis=0)
-        asked = flow.gap.sum(axis=0) + whole * np.clip(sent[0] / (whole[0] or 1), -1, 1)
-        self._unknown[:, action] += share @ least_squares / share.sum() * (asked @ bridge.unreached)
+        self._unknown[:, action] += (
+            share @ least_squares / share.sum() * (flow.asked @ bridge.unreached)
+        )
         if bridge.rows < 2:
             self.unlogged += abs(sent[0])
 
-    def note_outcomes(self, flow: Flow) -> None:
+    def note_outcomes(self, flow: Flow, targets: Floats, fitted: Fitted) -> None:
         """For what no residual shows: a state that the proxies miss, and rows that are absent."""
         self._missed[:, flow.action] += flow.sent[0, 0] * self._missed_per_step
         self._extrapolated[:, flow.action] += flow.beyond * self._guess
         # The bias from blurred cells is at most the logger's variation times the outcome's.
         blurred = flow.sent[0, 0] * self._coverage[flow.action].missed
         self._blurred[:, flow.action] += _ABSORBED * blurred * self._guess
+        layout = self._layout
+        if layout.unresolved and targets.shape[2] > 1:
+            shift = flow.asked @ flow.bridge.shift
+            slopes = fitted.coefficients[:, 0, layout.state] * np.sqrt(
+                layout.correlation[: layout.rank]
+            )
+            distance = min(np.linalg.norm(shift), _FARTHEST * abs(flow.sent[0, 0]))
+            self._tails += _IN_TAILS * distance * targets[:, 0].std(axis=1) + slopes @ shift
+
+    @property
+    def understated(self) -> Floats:
+        """How much higher each cost may be. One that arises in the tails of a continuous state,
+        where the logger avoided the action, rises faster than a few smooth features can follow:
+        by as much again as the correction, and by some even where that shows nothing."""
+        return self._layout.unresolved * self._is_cost * self._tails.clip(0)
 
     @property
     def uncovered(self) -> Floats:

@@ -45,6 +45,14 @@ class Flow:
     beyond: float
     """The mass that takes this action where the logger never did."""
 
+    @property
+    def asked(self) -> Floats:
+        """Not `sent` itself: picking rows by their proxies' noise asks nothing of instruments."""
+        whole = self.states.sum(axis=0)
+        return self.gap.sum(axis=0) + whole * np.clip(
+            self.sent[:, 0].sum() / (whole[0] or 1), -1, 1
+        )
+
     def parts(self, fitted: Fitted) -> tuple[tuple[Floats, Floats], ...]:
         """Each set of weights' states, with the residuals that they weigh."""
         return (self.states, fitted.taken), (self.gap, fitted.residual)

@@ -63,7 +63,8 @@ def measure_total(fit: Fit, controller: Controller, question: Question) -> Measu
 
     # What the logs cannot settle is taken to be in the same proportion to chance as in the mean.
     mean = measure(fit, moves_at, ledger)
-    one_row = (mean.above + mean.below)[outcome] / ((ledger.high - ledger.low)[outcome] or np.inf)
+    span = (ledger.high - ledger.low)[outcome] or np.inf
+    one_row = (mean.above + mean.below)[outcome] / span
     found = chances_of(value, np.transpose(influence), one_row)
     variance = {source: each[outcome] for source, each in mean.variances.items()}
     shares = {s: np.sqrt(variance[s] / (variance["sampling"] + 1e-300)) for s in variance}

@@ -43,6 +43,8 @@ class StageOne:
     """Folds × (controls, then ψ) × actions × outcomes."""
     correlation: Floats
     """Of each state direction with its prediction from the instruments and the action."""
+    unresolved: float
+    """From 0 to 1: how likely the state is to be continuous, with more to it than was kept."""
     strength: Floats
     """The squared t statistic of each state direction on its instrument."""
 
@@ -99,7 +101,7 @@ def fit_stage_one(logs: Logs, features: RowFeatures, fold: Ints, *, select: bool
     actions, width = len(logs.actions), features.proxies.width
     proxies, outcomes = np.hsplit(np.eye(width + actions * logs.outcomes.shape[1]), [width])
     with_action = _Folds.partial(folds, controls, np.append(np.zeros(actions, int), block + 1))
-    state, correlation = _state_directions(with_action, proxies, select=select)
+    state, correlation, omitted = _state_directions(with_action, proxies, select=select)
 
     within_action = _Folds.partial(folds, controls + actions, block)
     predictors: Floats = np.zeros((FOLDS, controls + len(block), state.shape[1]))
@@ -122,6 +124,7 @@ def fit_stage_one(logs: Logs, features: RowFeatures, fold: Ints, *, select: bool
         predictors=predictors,
         witnesses=witnesses.reshape(*witnesses.shape[:2], actions, -1),
         correlation=correlation,
+        unresolved=_unresolved(correlation, omitted) * select,
         strength=strength,
     )
 
@@ -136,6 +139,7 @@ def plain_stage_one(logs: Logs, features: RowFeatures) -> StageOne:
         predictors=_as_they_stand(count, known),
         witnesses=np.zeros((FOLDS, count + known, len(logs.actions), logs.outcomes.shape[1])),
         correlation=np.ones(proxies.shape[1]),
+        unresolved=0.0,
         strength=np.zeros(proxies.shape[1]),
     )
 
@@ -159,12 +163,15 @@ def _accumulate(logs: Logs, features: RowFeatures, fold: Ints) -> tuple[list[Mom
     return sums, controls.shape[1], np.repeat(np.arange(len(blocks)), widths)
 
 
-def _state_directions(folds: _Folds, proxies: Floats, *, select: bool) -> tuple[Floats, Floats]:
-    """The canonical directions that hold up on held-out episodes, and their correlations."""
+def _state_directions(
+    folds: _Folds, proxies: Floats, *, select: bool
+) -> tuple[Floats, Floats, float]:
+    """The canonical directions that hold up on held-out episodes, and their correlations. Then
+    about the most that any other's could be."""
     total, width = folds.total, proxies.shape[1]
     squares = folds.parts(total, proxies)[2]
     if not width or squares.trace() < 1e-6:
-        return proxies[:, :0], np.zeros(0)
+        return proxies[:, :0], np.zeros(0), 0.0
     floor = _SMOOTHING + _FAINTEST_FEATURE * total.weight
     targets = proxies @ whitener(squares + floor * np.eye(width)) * np.sqrt(total.weight)
     fits = folds.cross_fit(targets)
@@ -188,7 +195,16 @@ def _state_directions(folds: _Folds, proxies: Floats, *, select: bool) -> tuple[
     root = np.linalg.cholesky(
         folds.parts(total, state[:, kept])[2] / total.weight + 1e-9 * np.eye(kept.sum())
     )
-    return np.linalg.solve(root, state[:, kept].T).T, np.maximum(t[kept], 1) / np.sqrt(total.weight)
+    correlation, omitted = np.maximum(t[kept], 1), t[~kept].max(initial=0) + 1
+    scale = np.sqrt(total.weight)
+    return np.linalg.solve(root, state[:, kept].T).T, correlation / scale, float(omitted / scale)
+
+
+def _unresolved(correlation: Floats, omitted: float) -> float:
+    """A continuous state's correlations fall geometrically, and a discrete one's stop. So there is
+    no doubt once the next in that series would have been seen, and was not."""
+    expected = correlation.min(initial=1) * correlation.max(initial=0)
+    return float(np.clip(2 * omitted / expected - 1, 0, 1)) if expected else 0.0
 
 
 def _held_out_t(folds: _Folds, fits: list[Floats], targets: list[Floats]) -> tuple[Floats, Floats]:

@@ -45,6 +45,8 @@ class Bridge:
     understate the effect of each direction: the fainter it is, the further."""
     spread: Floats
     """qᵀ spread q = Σ wₙ(q)²: the metric of the confidence region (Eq. 15–16)."""
+    shift: Floats
+    """`q @ shift` is how far q's hidden state lies from these rows', in its own deviations."""
     explained: Floats
     """What the instruments explain of the state's directions, in their squared deviations."""
     rows: float
@@ -115,6 +117,7 @@ def fit_bridge(design: Design, block: slice, weight: Floats, moments: Moments) -
         leaning=shift @ leaning,
         unreached=shift @ leaning @ leaning * _understatement(layout.correlation),
         spread=solution @ gram @ solution.T,
+        shift=(shift / np.sqrt(layout.correlation))[:, : layout.rank],
         explained=explained[: layout.rank, : layout.rank],
         rows=moments.weight,
         inflation=moments.weight / max(moments.weight - freedom, 0.5),

@@ -21,6 +21,9 @@ from foglamp.results.course import Moment
 from foglamp.results.ledger import Ledger
 from foglamp.results.measurement import Measurement, weighted_sum
 
+_ROWS_IN_REACH = 3.84
+"""A 95% interval reaches this many times `above` upward."""
+
 
 @dataclass(frozen=True)
 class _Forward:
@@ -51,8 +54,9 @@ def measure(fit: Fit, controller: Controller, ledger: Ledger) -> Measurement:
             earned = np.zeros((ledger.size, moves.nodes, len(fit.logs)))
         for flow in forward.rewards[step]:
             targets = accrued[..., flow.bridge.block]
-            errors.note(flow, pull(fit, flow, moves.forgotten(), targets, earned))
-            errors.note_outcomes(flow)
+            fitted = pull(fit, flow, moves.forgotten(), targets, earned)
+            errors.note(flow, fitted)
+            errors.note_outcomes(flow, targets, fitted)
         values: Floats = ledger.discounts[step] * earned
         for flow in forward.dynamics[step]:
             targets = ahead.take(fit.successor[flow.bridge.block], axis=2)
@@ -66,8 +70,10 @@ def measure(fit: Fit, controller: Controller, ledger: Ledger) -> Measurement:
         errors.influence + fit.start * (ahead[:, 0] - value[:, None])
     )
     value, influence = sharpen(fit, value, influence, forward.arrivals)
+    measured = weighted_sum(ledger, value=value, influence=influence, weight=forward.weight)
     return replace(
-        weighted_sum(ledger, value=value, influence=influence, weight=forward.weight),
+        measured,
+        above=measured.above + errors.understated / _ROWS_IN_REACH,
         uncovered=errors.uncovered,
         unreached=errors.unreached,
         survival=forward.survival,

@@ -9,10 +9,10 @@ import optax
 from jax.flatten_util import ravel_pytree
 from jax.lax import scan, stop_gradient
 
-import foglamp.psr.misfit  # noqa: F401  (It teaches JAX the operators' classes.)
 from foglamp.arrays import Array
 from foglamp.policies.network import Layers, clock, network
 from foglamp.psr.links import window_links
+from foglamp.psr.misfit import compiled
 from foglamp.psr.operators import Operators
 
 OPTIMISER = optax.scale_by_adam(b2=0.99)
@@ -175,7 +175,7 @@ def _loss(
     return (stop_gradient(moments.alive) * (misfit - gain)).mean()
 
 
-@partial(jax.jit, static_argnames="labels")
+@partial(compiled, static_argnames="labels")
 def ascend(
     networks: Networks,
     momentum: Any,
@@ -197,7 +197,7 @@ def ascend(
     return unflatten(flat - heat * rate * change), momentum
 
 
-@partial(jax.jit, static_argnames="labels")
+@partial(compiled, static_argnames="labels")
 def rehearse(
     actor: Layers,
     world: World,

@@ -4,6 +4,7 @@ The offset is scaled so that each entry is about as uncertain as any other.
 """
 
 from dataclasses import replace
+from functools import partial
 from typing import NamedTuple
 
 import jax
@@ -20,6 +21,9 @@ from foglamp.psr.tensor import TensorFeatures
 
 for _kind in (TensorFeatures, Filter, Links, Operators, Posterior):
     jax.tree_util.register_dataclass(_kind)
+
+compiled = partial(jax.jit, compiler_options={"xla_backend_optimization_level": 1})
+"""On arrays this small, the higher levels take longer to compile than they ever save."""
 
 _STIFFNESS = 10.0
 """Holds the filter and the kernel's metric near their closed form."""
@@ -62,8 +66,7 @@ class Start(NamedTuple):
         return [(len(self.recall), room), self.readouts.mean.shape, first, (curved, curved)]
 
 
-@jax.jit
-def assemble(start: Start, offset: Array) -> tuple[Filter, Array, Array]:
+def _assemble(start: Start, offset: Array) -> tuple[Filter, Array, Array]:
     """The filter, the readouts' weights, and the priors' penalty."""
     old, fit, room = start.filter, start.readouts, len(start.live)
     parts = jnp.split(offset, np.cumsum([np.prod(shape) for shape in start.shapes])[:-1])
@@ -86,7 +89,7 @@ def assemble(start: Start, offset: Array) -> tuple[Filter, Array, Array]:
 def _misfit(offset: Array, start: Start, lanes: Lanes, share: Array) -> tuple[Array, Array]:
     """The negative log-posterior, with a `share` of the priors'. Beside it, that of the held-out
     rows, and the errors in the observations."""
-    filter, readouts, penalty = assemble(start, offset)
+    filter, readouts, penalty = _assemble(start, offset)
     observed, noise = lanes.observation.shape[-1], start.readouts.noise
 
     def advance(state: Array, row: Lanes) -> tuple[Array, tuple[Array, Array]]:
@@ -108,4 +111,5 @@ def _misfit(offset: Array, start: Start, lanes: Lanes, share: Array) -> tuple[Ar
     return (by_row * ~lanes.held).sum() + share * penalty, ((by_row * lanes.held).sum(), errors)
 
 
-misfit_and_gradient = jax.jit(jax.value_and_grad(_misfit, has_aux=True))
+assemble = compiled(_assemble)
+misfit_and_gradient = compiled(jax.value_and_grad(_misfit, has_aux=True))

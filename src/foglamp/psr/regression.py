@@ -55,17 +55,19 @@ def _pruned(
 ) -> Floats:
     """Without the curved blocks that only luck speaks for. The best penalty keeps a useless block
     about half the time, and its noise would then outweigh that of all the linear terms."""
+    from scipy.linalg import solve_triangular
 
     def evidence(penalty: Floats) -> float:
-        root = _root(gram, penalty)
-        left = max(total - ((root.T @ cross) ** 2).sum(), 1e-12)
-        occam = np.log(root.diagonal() * np.sqrt(penalty)).sum()
+        lower = np.linalg.cholesky(gram + np.diag(penalty + 1e-9))
+        left = max(total - (solve_triangular(lower, cross, lower=True) ** 2).sum(), 1e-12)
+        occam = np.log(np.sqrt(penalty) / lower.diagonal()).sum()
         return cross.shape[1] * (occam - rows / 2 * np.log(left))
 
+    best = evidence(penalty)
     for curved in range(block.max(), 0, -1):
         without = np.where(block == curved, _PRUNED * rows, penalty)
-        if evidence(without) > evidence(penalty) - _EVIDENT:
-            penalty = without
+        if (simpler := evidence(without)) > best - _EVIDENT:
+            penalty, best = without, simpler
     return penalty
 
 

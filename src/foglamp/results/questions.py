@@ -47,7 +47,7 @@ class Question:
         last_only = self.about == "last" or bool(afterward.any())
         return replace(
             self.ledger,
-            names=tuple(map(str, range(count))),
+            names=tuple(f"(over {each})" for each in self.thresholds),
             terminates=False,
             discount=1.0,
             low=np.zeros(count),

@@ -34,6 +34,8 @@ class RandomProblem(Task):
     terminates: bool = False
     drift: float = 0.0
     """How far the rewards and transitions move between the first step and the last."""
+    tail_cost: bool = False
+    """Whether an action's cost arises just where, far out in the state, the logger avoids it."""
 
     def __post_init__(self) -> None:
         width = 1 if self.categorical else self.states
@@ -106,9 +108,14 @@ class RandomProblem(Task):
         mean = (payoff * hidden).sum(axis=1) + 0.5 * (
             laws["reward_covariates"] * np.tanh(known)
         ).sum(axis=1)
+        risk = _logistic((laws["cost"] * hidden).sum(axis=1) - 2)
+        if self.tail_cost:
+            avoided = self._laws["logger"].mean(axis=1) - self._laws["logger"].T[action]
+            far = (avoided * hidden).sum(axis=1) > 1.2 * np.linalg.norm(avoided, axis=1)
+            risk = 0.01 + 0.8 * far
         outcome: dict[str, Values] = {
             "reward": rng.normal(mean, 0.5),
-            "cost": rng.binomial(1, _logistic((laws["cost"] * hidden).sum(axis=1) - 2)),
+            "cost": rng.binomial(1, risk),
         }
         if self.terminates:
             chance = _logistic((laws["ending"] * hidden).sum(axis=1) - 2.5)
@@ -153,6 +160,7 @@ def random_problem(seed: int) -> RandomProblem:
         covariates=rng.random() < 0.5,
         terminates=rng.random() < 0.25,
         drift=float(rng.choice([0, 0, 0, 1])),
+        tail_cost=gaussian and rng.random() < 0.5,
     )
 
 
