@@ -53,7 +53,9 @@ def violation(fit: Fit) -> float:
     """
     logs, design, layout = fit.logs, fit.design, fit.design.layout
     signs = np.arange(layout.width)[layout.state][:_LEADING]
-    carried = design.matrix[:, np.r_[1 : 1 + min(layout.linear, 2 * _LEADING), signs]]
+    # What a model derived from the past is bound to follow from it, and need not be predicted.
+    real = sum(each.width for each in design.covariates.encodings if each.name not in logs.derived)
+    carried = design.matrix[:, np.r_[1 : 1 + min(real, 2 * _LEADING), signs]]
     action = indicators(logs.action, len(logs.actions))[:, : 2 * _LEADING]
     seen = join(action, carried[design.position], standardise(logs.outcomes))
     earlier = np.sum([lagged(action, logs.step, k) for k in (2, 3)], axis=0)

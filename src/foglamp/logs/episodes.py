@@ -60,6 +60,8 @@ class Logs:
     """Each row's episode's weight."""
     spare: Mapping[str, Ints | str]
     """Each column without a role, as indices into `actions`, or else the reason it is not that."""
+    derived: tuple[str, ...] = ()
+    """The last of the covariates, which a model worked out from the past."""
     reading: tuple[str, ...] = ()
     """What the reader worked out about the file."""
 
