@@ -40,6 +40,7 @@ def recalled(logs: Logs, rng: np.random.Generator) -> Floats:
     present = join(np.ones((len(rows), 1)), record.observation[rows], logs.step[rows, None] == 0)
     gaussian = fit_gaussian(seen[rows], min(int(np.sqrt(len(rows)) / 2), _LANDMARKS), rng)
     curved = join(present[:, :1], seen[rows], *([gaussian(seen[rows])] if gaussian else []))
+    curved = join(curved, _levels(record.observation[rows], int(np.sqrt(len(rows)) / 2)))
     known = join(present, curved, product(done[rows], curved))
     moved = logs.has_next[rows]
     surprise = _beyond(known, results[rows])
@@ -60,6 +61,14 @@ def recalled(logs: Logs, rng: np.random.Generator) -> Floats:
     drives = np.array([[signal @ next(parts) for _ in _RATES] for signal in signals]).sum(axis=0)
     # Kept apart by rate, each column's next value follows from its present one.
     return join(*(faded(drive, logs.step, r) for drive, r in zip(drives, _RATES, strict=True)))
+
+
+def _levels(observation: Floats, most: int) -> Floats:
+    """Indicators for the columns that count something. Smooth features would miss a threshold on
+    one, and the past, which fixes the count, would seem to add to it."""
+    found = (np.unique(column, return_inverse=True) for column in observation.T)
+    own = [indicators(index, len(values))[:, 2:] for values, index in found if len(values) <= 20]
+    return join(observation[:, :0], *own)[:, : min(most, _LANDMARKS)]
 
 
 def habits(logs: Logs) -> Floats:
