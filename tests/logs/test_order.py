@@ -111,3 +111,13 @@ def test_irregular_visits_are_consecutive_steps():
 def test_broken_episodes_are_explained(columns, message):
     with pytest.raises(LogsError, match=message):
         read(columns)
+
+
+def test_a_label_for_each_episode_is_an_identifier():
+    rows = range(80)
+    table = {"id": [i // 2 for i in rows], "t": [0, 1] * 40, "a": [0, 1] * 40}
+    table |= {"name": [f"P{i // 2}" for i in rows], "ward": [f"W{i // 2 % 35}" for i in rows]}
+    roles = {"episode": "id", "time": "t", "action": "a"}
+    assert len(read_logs(table, roles=roles, covariates="ward").columns["ward"].labels) == 35
+    with pytest.raises(LogsError, match="column 'name': every episode has its own text"):
+        read_logs(table, roles=roles, covariates="name")

@@ -115,7 +115,12 @@ def test_unusable_sources_are_explained(write, tmp_path):
         (tmp_path / "cut.csv.gz", "cannot be read"),
         (write("", "empty.csv"), "is empty"),
         (write("a,r\n"), "has no rows"),
-        (write("a,r\n", "book.xlsx"), "Save it as CSV"),
+        (write("a,r\n", "rows.json"), "Save it as CSV"),
+        (write("a,r\n", "book.xls"), "Save it as .xlsx"),
+        (write("a,r\n", "book.xlsx"), "cannot be read as a workbook"),
+        (write("a,r\n", "false.h5"), "cannot be read as the arrays"),
+        (write("a,r\n", "false.npz"), "cannot be read as the arrays"),
+        (tmp_path / "*.npz", "one at a time"),
         (write("a,r\n", "false.parquet"), "cannot be read as Parquet"),
         ([1, 2], "cannot be read from a list"),
         ({"a": [], "r": []}, "has no rows"),
@@ -136,7 +141,7 @@ def test_duckdb_stays_offline_and_quiet():
 def test_no_data_frame_library_is_needed(write):
     script = """
 import sys
-sys.modules.update(pandas=None, pyarrow=None, polars=None)
+sys.modules.update(pandas=None, pyarrow=None, polars=None, openpyxl=None, h5py=None)
 from foglamp.logs.read import read_logs
 print(read_logs({"a": ["x"], "r": [1]}, action="a", reward="r").actions, "duckdb" in sys.modules)
 print(read_logs(sys.argv[1], action="a", reward="r").actions)

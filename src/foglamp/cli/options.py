@@ -51,6 +51,7 @@ _READING = _group(
     day_first=(bool, "Whether 03/04/2026 is the 3rd of April."),
     decimal=(str, "The decimal mark, . or ,"),
     encoding=(str, "The file's encoding, if not UTF-8."),
+    sheet=(str, "A workbook's sheet, if several have the roles' columns."),
 )
 _SETTINGS = _group(
     "Settings",

@@ -14,6 +14,8 @@ from foglamp.logs.labels import label_key
 
 MISSING = frozenset({"", "na", "n/a", "#n/a", "<na>", "nan", "nat", "null", "\\n"})
 """The spellings of an empty cell, as label keys."""
+HEADER_WITHIN = 50
+"""How many rows of a file are searched for its header."""
 
 
 def cell_key(spelling: str) -> str:

@@ -17,13 +17,12 @@ import duckdb
 import numpy as np
 
 from foglamp.errors import LogsError
-from foglamp.logs.cells import MISSING, Cells, Field, Table, Text, name_key
+from foglamp.logs.cells import HEADER_WITHIN, MISSING, Cells, Field, Table, Text, name_key
 from foglamp.logs.database import Database, fetch, literal, path_literal
 from foglamp.logs.labels import NUMBER, tidy
 from foglamp.logs.notation import PUNCTUATED, marks_shown, with_shown_mark, with_stated_mark
 from foglamp.logs.roles import Options, Roles
 
-_HEADER_WITHIN = 50
 _PREVIEW_ROWS = 200
 
 
@@ -120,7 +119,7 @@ class CsvFile(Table):
         wanted = {name_key(name) for name in roles.named}
         candidates = []
         for delimiter in ",;\t|":
-            for line, row in islice(self._records(delimiter), _HEADER_WITHIN):
+            for line, row in islice(self._records(delimiter), HEADER_WITHIN):
                 named = len(wanted.intersection(map(name_key, row)))
                 candidates.append(((named, len(row) > 1, -line), delimiter, line, row))
                 if named == len(wanted):

@@ -5,7 +5,9 @@ from collections.abc import Iterable
 import numpy as np
 
 from foglamp.arrays import Bools, Ints, Values
+from foglamp.errors import listing
 from foglamp.logs.cells import Field, Text, as_text, cell_key
+from foglamp.logs.episodes import Column
 from foglamp.logs.labels import NUMBER, tidy
 
 MOST_STEPS = 100_000
@@ -129,6 +131,15 @@ class Steps:
             "the episode goes on after it was terminated by {before}. "
             "Mark only an episode's last row, or give the later rows an episode of their own.",
         )
+
+    def check_not_identifier(self, field: Field, column: Column) -> None:
+        labels, codes = column.labels or (), column.data
+        one_each = len(labels) == len(self.order) - len(self._after) >= 30
+        if one_each and (codes[self._before] == codes[self._after]).all():
+            raise field.error(
+                f"every episode has its own text ({listing(labels, most=3)}), like an identifier, "
+                "so nothing learned from it applies to a new episode. Take it out of the roles."
+            )
 
     def check_constant(self, field: Field, weight: Values) -> None:
         self.refuse(

@@ -9,11 +9,12 @@ import numpy as np
 from foglamp.arrays import Floats, Ints, Values
 from foglamp.errors import LogsError, listing
 from foglamp.logs import amounts, values
+from foglamp.logs.arrays import open_recording
 from foglamp.logs.cells import Field, Table
 from foglamp.logs.episodes import Logs
 from foglamp.logs.labels import Label
 from foglamp.logs.order import Steps, episode_ranks, sort_rows
-from foglamp.logs.roles import Options, Roles, RoleSource, gather
+from foglamp.logs.roles import Options, Roles, RoleSource, gather, settle
 from foglamp.logs.sources import open_table
 from foglamp.logs.times import times
 
@@ -40,12 +41,14 @@ def read_logs(
     day_first: bool | None = None,
     decimal: str | None = None,
     encoding: str | None = None,
+    sheet: str | None = None,
 ) -> Logs:
     """Read logged decisions. A row holds what was known, the action, and what followed.
 
     Args:
-        source: A CSV, TSV or Parquet file, a glob of them, a pandas, Polars or Arrow table, or a
-            dict of columns.
+        source: A CSV, TSV, Excel or Parquet file, a glob of them, a pandas, Polars or Arrow table,
+            or a dict of columns. Or a data set of Minari, d3rlpy or DSRL, which supplies the
+            roles that it states; there "observation" stands for all the observation's columns.
         action: The column of actions, which are categories unless `action_bounds` is given.
         reward: The column to make large. Forecasts need none.
         costs: Columns to keep within budgets.
@@ -66,12 +69,16 @@ def read_logs(
         day_first: Whether 03/04/2026 is in April. Needed only if no date in the column shows it.
         decimal: A CSV's decimal mark, "." or ",". The other then separates thousands.
         encoding: A CSV's encoding, if not UTF-8.
+        sheet: A workbook's sheet. Needed only if several have the roles' columns.
 
     Raises:
         LogsError: With the file, the row or column, and what to do. No row is ever dropped.
     """
     keywords = {key: value for key, value in locals().items() if key not in ("source", "roles")}
-    named, options = gather(roles, keywords)
+    given = gather(roles, keywords)
+    if recording := open_recording(source, given.get("action")):
+        source, given = recording, recording.complete(given)
+    named, options = settle(given)
     with open_table(source, named, options) as table:
         return _read(table, named, options)
 
@@ -85,6 +92,8 @@ def _read(table: Table, roles: Roles, options: Options) -> Logs:
     rows = len(fields[roles.action_columns[0]].cells)
     if not rows:
         raise LogsError(f"{table.source} has no rows. It needs one row for each decision.")
+    for name in fields:
+        values.check_formulas(fields[name])
 
     # Each column's cells are let go once they are typed, which keeps the peak of memory low.
     outcomes = np.empty((rows, len(roles.outcomes)))
@@ -116,6 +125,10 @@ def _read(table: Table, roles: Roles, options: Options) -> Logs:
         steps.check_endings(fields[roles.terminated], terminated)
     if roles.weight is not None:
         steps.check_constant(fields[roles.weight], weight)
+
+    for name, column in columns.items():
+        if name not in options.categorical:
+            steps.check_not_identifier(Field(table, name, column.data), column)
 
     order = steps.order
     return Logs(

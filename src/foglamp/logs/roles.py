@@ -74,35 +74,42 @@ class Options:
     day_first: bool | None = None
     decimal: str | None = None
     encoding: str = "UTF-8"
+    sheet: str | None = None
 
 
 RoleSource = str | os.PathLike[str] | Mapping[str, Any] | Roles
 
+_ROLE_KEYS = [field.name for field in fields(Roles)]
+_OPTION_KEYS = [field.name for field in fields(Options)]
 
-def gather(roles: RoleSource | None, keywords: Mapping[str, Any]) -> tuple[Roles, Options]:
+
+def gather(roles: RoleSource | None, keywords: Mapping[str, Any]) -> dict[str, Any]:
     """The roles and options in a file or mapping, overridden by the keywords that are not None."""
     if isinstance(roles, Roles):
         roles = vars(roles)
     origin = "roles" if roles is None or isinstance(roles, Mapping) else str(roles)
     stored = roles if isinstance(roles, Mapping) else {} if roles is None else _load(roles)
-    role_keys, option_keys = ([field.name for field in fields(kind)] for kind in (Roles, Options))
     for key in stored:
-        if key not in role_keys + option_keys:
-            near = get_close_matches(str(key).lower(), role_keys + option_keys, n=1)
+        if key not in _ROLE_KEYS + _OPTION_KEYS:
+            near = get_close_matches(str(key).lower(), _ROLE_KEYS + _OPTION_KEYS, n=1)
             guess = f" Did you mean {near[0]!r}?" if near else ""
             raise LogsError(
                 f"{origin} has an unknown key {key!r}.{guess} "
-                f"The keys are {listing(role_keys + option_keys, most=20)}."
+                f"The keys are {listing(_ROLE_KEYS + _OPTION_KEYS, most=20)}."
             )
-    given = {
+    return {
         key: _checked(key, value)
         for key, value in (*stored.items(), *keywords.items())
         if value is not None
     }
+
+
+def settle(given: Mapping[str, Any]) -> tuple[Roles, Options]:
+    """What `gather` found, once nothing more will be added to it."""
     if not given.get("action"):
         raise LogsError('No column is named as the action. Add action="COLUMN" to the roles.')
-    found = Roles(**{key: given[key] for key in role_keys if key in given})
-    options = Options(**{key: given[key] for key in option_keys if key in given})
+    found = Roles(**{key: given[key] for key in _ROLE_KEYS if key in given})
+    options = Options(**{key: given[key] for key in _OPTION_KEYS if key in given})
     if len(found.observations) > MOST_COLUMNS:
         raise LogsError(
             f"The roles name {len(found.observations):,} covariates, proxies and instruments, and "
@@ -149,5 +156,5 @@ def _checked(key: str, value: Any) -> Any:
     elif isinstance(value, str):
         return value
     else:
-        expected = "an encoding's name" if key == "encoding" else "one column's name"
+        expected = f"one {key if key in _OPTION_KEYS else 'column'}'s name"
     raise LogsError(f"{key} must be {expected}, not {value!r}.")

@@ -10,14 +10,20 @@ from typing import Any
 import numpy as np
 
 from foglamp.errors import LogsError
+from foglamp.logs.arrays import ARRAY_FILES
 from foglamp.logs.cells import Cells, Table, as_cells, concatenate
 from foglamp.logs.roles import Options, Roles
+from foglamp.logs.workbook import Sheet
 
-_OTHER_FORMATS = {".xlsx", ".xls", ".ods", ".json", ".jsonl", ".zip", ".feather", ".h5", ".npz"}
+_OLD_WORKBOOKS = {".xls", ".xlsb", ".ods"}
+_OTHER_FORMATS = {".json", ".jsonl", ".zip", ".feather", ".arrow", ".pkl", ".npy"}
 
 
 @contextmanager
 def open_table(source: object, roles: Roles, options: Options) -> Iterator[Table]:
+    if isinstance(source, Table):
+        yield source
+        return
     if not isinstance(source, str | os.PathLike):
         yield Frame(source)
         return
@@ -31,12 +37,19 @@ def open_table(source: object, roles: Roles, options: Options) -> Iterator[Table
         files: list[Table] = []
         for path in paths:
             name = path.name if len(paths) == 1 else os.path.relpath(path, _folder(source))
-            if path.suffix.lower() in _OTHER_FORMATS:
+            suffix = path.suffix.lower()
+            if suffix in _OLD_WORKBOOKS:
+                raise LogsError(f"{name}: {suffix} files are not read. Save it as .xlsx or CSV.")
+            if suffix in ARRAY_FILES:
+                raise LogsError(f"{name}: {suffix} files are read one at a time, not by a pattern.")
+            if suffix in _OTHER_FORMATS:
                 raise LogsError(
                     f"{name}: {path.suffix} files are not read. Save it as CSV or Parquet, "
                     "or load it into a data frame and pass that."
                 )
-            if path.suffix.lower() in (".parquet", ".pq", ".parq"):
+            if suffix in (".xlsx", ".xlsm"):
+                files.append(Sheet(path, name, roles, options))
+            elif suffix in (".parquet", ".pq", ".parq"):
                 files.append(ParquetFile(path, name, database))
             else:
                 files.append(CsvFile(path, name, database, roles, options))
@@ -48,7 +61,8 @@ def _paths(path: Path) -> list[Path]:
         raise LogsError(f"{path} is a folder. Name a file, or a pattern such as {path / '*.csv'}.")
     for pattern in (glob.escape(str(path)), str(path)):
         found = map(Path, sorted(glob.glob(pattern, recursive=True)))  # noqa: PTH207
-        if files := [file for file in found if file.is_file()]:
+        # While a workbook is open, Excel keeps a lock file beside it.
+        if files := [file for file in found if file.is_file() and not file.name.startswith("~$")]:
             return files
     raise LogsError(f"There is no file {path}. Check the name and the folder.")
 
@@ -104,8 +118,8 @@ class Frame(Table):
             self._keys = list(frame)
         else:
             raise LogsError(
-                f"Logs cannot be read from a {type(frame).__name__}. Pass the path of a CSV or "
-                "Parquet file, a pandas, Polars or Arrow table, or a dict of columns."
+                f"Logs cannot be read from a {type(frame).__name__}. Pass the path of a file, "
+                "a pandas, Polars or Arrow table, or a dict of columns."
             )
         self._frame = frame
         self._first_read: tuple[str, int] | None = None

@@ -22,6 +22,16 @@ _QUANTITY = re.compile(rf"[$€£¥<>]? ?{PUNCTUATED.pattern}(%|[$€£¥]| ?[^\
 _BOOLEANS = {"false": False, "true": True}
 _TRUE = {"1", "true", "t", "yes", "y", "x", "on"}
 _FALSE = {"0", "false", "f", "no", "n", "off"}
+_FORMULA_ERRORS = frozenset(
+    {"#DIV/0!", "#VALUE!", "#REF!", "#NAME?", "#NUM!", "#NULL!", "#SPILL!", "#CALC!", "#ERROR!"}
+)
+
+
+def check_formulas(field: Field) -> None:
+    """Among words, a spreadsheet's error would pass for one more label."""
+    if isinstance(text := field.cells, Text) and not _FORMULA_ERRORS.isdisjoint(text.spellings):
+        failed = text.spread([spelling in _FORMULA_ERRORS for spelling in text.spellings])
+        field.refuse(failed, "is a spreadsheet's error", "Correct the formula that gave it.")
 
 
 def parse_numbers(cells: Cells) -> tuple[Floats, Bools]:
