@@ -9,10 +9,10 @@ from pathlib import Path
 from typing import Any
 
 from foglamp.errors import LogsError, listing
-from foglamp.logs.cells import HEADER_WITHIN, Cells, Table, Text, name_key
+from foglamp.logs.cells import HEADER_WITHIN, Cells, Field, Table, Text, name_key
 from foglamp.logs.extras import require
 from foglamp.logs.labels import label_key, tidy
-from foglamp.logs.notation import with_stated_mark
+from foglamp.logs.notation import with_shown_mark, with_stated_mark
 from foglamp.logs.roles import Options, Roles
 from foglamp.logs.sheet_marks import sheet_marks
 
@@ -23,7 +23,7 @@ Rows = dict[int, dict[int, object]]
 class Sheet(Table):
     def __init__(self, path: Path, source: str, roles: Roles, options: Options) -> None:
         self._cell = require("openpyxl.utils.cell", "excel", source)
-        self._decimal = options.decimal
+        self._decimal, self._identifier = options.decimal, roles.episode
         # Repeating one of these over merged rows would count it several times.
         self._once_only = {*roles.outcomes, roles.terminated}
         wanted = {name_key(name) for name in roles.named}
@@ -62,11 +62,15 @@ class Sheet(Table):
     def _column(self, name: str, most: int | None) -> Text:
         at = self.position(name)
         cells = [row.get(at) for row in islice(self._rows.values(), most)]
-        if self._decimal:  # It concerns only the numbers that are stored as text.
-            typed = with_stated_mark(Text.of([c for c in cells if type(c) is str]), self._decimal)
-            plain = (typed.spellings[code] for code in typed.codes)
-            cells = [next(plain) if type(cell) is str else cell for cell in cells]
-        return Text.of([_spelling(cell) for cell in cells])
+        text = Text.of([_spelling(cell) for cell in cells])
+        if name == self._identifier:
+            return text
+        if not self._decimal:
+            return with_shown_mark(Field(self, name, text), text, ".")
+        # A stated mark concerns only the numbers that are stored as text.
+        stated = with_stated_mark(text, self._decimal).spellings
+        pairs = zip(cells, text.codes.tolist(), strict=True)
+        return Text.of([(stated if type(c) is str else text.spellings)[code] for c, code in pairs])
 
     def _unmerge(self, rows: Rows, area: str) -> None:
         """Give every cell of a merged area the value that it shows. Blank rows stay blank."""
