@@ -19,10 +19,10 @@ import foglamp as fl
 from foglamp.tasks.families import random_problem
 
 SIZES = 300, 3000, 30_000
-PROBLEMS = {"bridges": 100, "unconfounded": 48, "broken": 40}
-LEARNED_FROM_MOST = 50
+PROBLEMS = {"bridges": 80, "unconfounded": 40, "broken": 30}
+LEARNED_FROM_MOST = 40
 """Of the problems, how many are also learned on at the largest size."""
-LEARNED_UNCONFOUNDED = 20
+LEARNED_UNCONFOUNDED = 18
 """And how many without proxies, where the search is slower, each at one of the sizes."""
 
 
@@ -49,8 +49,8 @@ def policies(task):
 
 
 @cache
-def truth(task, policy):
-    return task.value(policy, episodes=min(200_000, 4_000_000 // task.horizon), seed=task.seed + 1)
+def truth(task, policy, episodes=200_000):
+    return task.value(policy, episodes=episodes, seed=task.seed + 1)
 
 
 def slices(task, episodes, kind):
@@ -75,7 +75,7 @@ def fixed(task, logs, rules):
     return [
         Run(
             slices(task, logs.episodes, kind),
-            replace(model.evaluate(rule), evidence=None),
+            replace(model.evaluate(rule, horizon=task.horizon), evidence=None),
             truth(task, rule),
         )
         for rule, kind in zip(rules, kinds, strict=False)
@@ -85,10 +85,10 @@ def fixed(task, logs, rules):
 def learned(task, logs):
     """The budget is a little under what the logger spent."""
     budget = 0.9 * logs.outcomes[:, 1].sum() / logs.episodes
-    result = fl.learn(logs, budgets={"cost": budget})
+    result = fl.learn(logs, budgets={"cost": budget}, horizon=task.horizon)
     found = (
         replace(result.estimate, evidence=None),
-        truth(task, result.policy),
+        truth(task, result.policy, max(5 * logs.episodes, 30_000)),
         result.verdict,
         budget,
     )

@@ -15,7 +15,7 @@ FIRST_SEED = 10_000
 def over_seeds(job, count):
     """`job(seed)` for `count` seeds, on every core, with one BLAS thread each."""
     os.environ["OMP_NUM_THREADS"] = os.environ["OPENBLAS_NUM_THREADS"] = "1"
-    with ProcessPoolExecutor(mp_context=get_context("spawn")) as pool:
+    with ProcessPoolExecutor(len(os.sched_getaffinity(0)), get_context("spawn")) as pool:
         return list(pool.map(job, range(FIRST_SEED, FIRST_SEED + count)))
 
 

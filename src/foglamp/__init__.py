@@ -10,7 +10,7 @@ from foglamp.learning.result import Result, TrainingResult, TreeResult
 from foglamp.logs.episodes import Logs
 from foglamp.logs.read import read_logs
 from foglamp.policies.learned import Policy
-from foglamp.policies.loading import load
+from foglamp.policies.limits import largest_change, never
 from foglamp.policies.rules import always, column, from_history, logged
 from foglamp.psr.forecast import Forecast
 from foglamp.results.budgets import chance, per_step, window
@@ -18,6 +18,8 @@ from foglamp.results.distribution import Distribution
 from foglamp.results.estimate import Estimate
 from foglamp.results.interval import Interval
 from foglamp.results.ranking import Ranking
+from foglamp.saving import load
+from foglamp.unconfounded.forecaster import Forecaster
 from foglamp.unconfounded.model import PredictiveModel
 
 with suppress(ImportError):  # A saved policy can act where there is only NumPy.
@@ -30,6 +32,7 @@ __all__ = [
     "Estimate",
     "FoglampError",
     "Forecast",
+    "Forecaster",
     "Frontier",
     "Interval",
     "Logs",
@@ -47,9 +50,11 @@ __all__ = [
     "evaluate",
     "fit",
     "from_history",
+    "largest_change",
     "learn",
     "load",
     "logged",
+    "never",
     "per_step",
     "read_logs",
     "train",

@@ -1,7 +1,6 @@
 """The verbs."""
 
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import replace
 from functools import partial
 from numbers import Integral
 from os import PathLike
@@ -10,13 +9,16 @@ from typing import Any, Unpack, get_args
 
 import numpy as np
 
-from foglamp.bridge.model import BridgeModel, Bridges, fit_model
-from foglamp.errors import FoglampError, LogsError, listing, require_count, require_mapping
+from foglamp.bridge.blueprint import Bridges, Settings
+from foglamp.bridge.model import BridgeModel
+from foglamp.errors import FoglampError, listing, require_count, require_mapping
 from foglamp.kernels.features import Kernel
 from foglamp.learning.offline import PESSIMISM, Study
 from foglamp.learning.result import Result, TrainingResult
 from foglamp.logs.episodes import Logs
+from foglamp.models import checked, model_of
 from foglamp.policies.learned import Policy
+from foglamp.policies.limits import Limit, as_limits
 from foglamp.policies.playing import AnyPolicy, require_policy
 from foglamp.results.budgets import Budgets, total_of
 from foglamp.results.estimate import Estimate, check_level
@@ -50,18 +52,9 @@ def fit(
             raise FoglampError(
                 f"{name} must be one of {listing(get_args(options))}, not {given!r}."
             )
-    whole = _checked(logs)
-    regress = partial(fit_model, seed=seed, kernel=kernel, bridges=bridges, regularize=regularize)
-    if logs.roles.proxies:
-        return replace(regress(whole.in_blocks()), adjust=partial(_adjusted, regress, seed))
-    return PredictiveModel(logs=whole.in_blocks(), whole=whole, seed=seed, regress=regress)
-
-
-def _adjusted(regress: Callable[[Logs], BridgeModel], seed: int, logs: Logs) -> BridgeModel:
-    """The predictive-state model, with the proxies as covariates."""
-    roles = replace(logs.roles, covariates=logs.roles.observed, proxies=())
-    logs = replace(logs, roles=roles)
-    return PredictiveModel(logs=logs, whole=logs, seed=seed, regress=regress).remembering
+    return model_of(
+        logs, Settings(seed=seed, kernel=kernel, bridges=bridges, regularize=regularize)
+    )
 
 
 def evaluate(
@@ -105,6 +98,7 @@ def learn(
     logs: Logs,
     *,
     budgets: Budgets | None = None,
+    allowed: Limit | Iterable[Limit] | None = None,
     uses: Sequence[str] | None = None,
     randomize: bool = False,
     tree: bool | int = False,
@@ -117,6 +111,7 @@ def learn(
 ) -> Result:
     """The policy with the best worst case within `budgets`, judged on held-out episodes.
 
+    `allowed` holds hard limits, from `never` and `largest_change`.
     `uses` limits the columns that the policy reads, not those that are adjusted for.
     `tree` asks for a decision tree, of at most that many leaves or, if True, of at most six.
     `pessimism` is the confidence region's radius, in standard errors; 0 trusts the estimates.
@@ -128,11 +123,12 @@ def learn(
             f"tree is True, or a number of leaves from 2 to {_MOST_LEAVES}, not {tree!r}."
         )
     study = Study(
-        logs=_checked(logs).in_blocks(),
+        logs=checked(logs).in_blocks(),
         fit=partial(fit, seed=seed, kernel=kernel, bridges=bridges),
         budgets=dict(budgets or {}),
         totals=totals,
         uses=uses,
+        allowed=as_limits(allowed),
         randomize=randomize,
         pessimism=pessimism,
         level=level,
@@ -145,6 +141,7 @@ def train(
     env: Any,
     *,
     budgets: Budgets | None = None,
+    allowed: Limit | Iterable[Limit] | None = None,
     steps: int = 5000,
     costs: str | Iterable[str] | None = None,
     verdict_episodes: int | None = None,
@@ -159,6 +156,7 @@ def train(
     """Learn a policy within `budgets` from `steps` in a Gymnasium environment, then judge it.
 
     Args:
+        allowed: Hard limits, from `never` and `largest_change`. Every trial keeps them too.
         costs: Others to record, besides those with budgets. Without either, "cost" if there is one.
         verdict_episodes: Fresh episodes to judge by. By default as many as the budgets seem to
             need, up to 100,000 steps.
@@ -180,9 +178,10 @@ def train(
     return Training(
         rig=Rig(env, _names(named) if named or costs is not None else None, totals.get("horizon")),
         budgets=budgets or {},
+        allowed=as_limits(allowed),
         steps=steps,
         verdict_episodes=verdict_episodes,
-        logs=None if logs is None else _checked(logs),
+        logs=None if logs is None else checked(logs),
         start_policy=start_policy,
         checkpoint=None if checkpoint is None else Path(checkpoint),
         level=level,
@@ -209,17 +208,3 @@ def _names(given: str | Iterable[str] | None) -> tuple[str, ...] | None:
         if isinstance(given, str)
         else tuple(dict.fromkeys(given))
     )
-
-
-def _checked(logs: Logs) -> Logs:
-    if not isinstance(logs, Logs):
-        raise FoglampError(f"Expected what read_logs returns, not a {type(logs).__name__}.")
-    if logs.roles.proxies and logs.continuous:
-        raise LogsError(
-            "Proxies correct confounding only for actions that are labels. Round the action to a"
-            " few levels or, if nothing hidden swayed it, name the proxies as covariates."
-        )
-    if logs.roles.proxies and logs.roles.reward is None:
-        raise LogsError('No column is named as the reward. Add reward="COLUMN" to the roles.')
-    # The fit counts rows by their weights.
-    return replace(logs, weight=logs.weight / logs.weight.mean())

@@ -116,7 +116,7 @@ def test_several_policies_are_ranked():
     command = f"evaluate {LOGS} --policy always:wait --policy always:treat --distributions --json"
     found = json.loads(run(command).stdout)
     assert found["ranking"][0]["name"] == "logged"
-    assert set(found["distributions"]) == {"wellbeing", "harm"}
+    assert set(found["distributions"][found["ranking"][1]["name"]]) == {"wellbeing", "harm"}
 
 
 def test_a_tree_under_a_limit_on_a_chance():

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 import foglamp as fl
-from foglamp.bridge.model import fit_model
+from foglamp.bridge.blueprint import Settings
 from foglamp.learning.offline import Study
 from foglamp.tasks.clinic import Clinic
 from foglamp.tasks.families import RandomProblem
@@ -55,7 +55,7 @@ def test_memory_pays_when_the_proxies_are_noisy():
         return actor.act({"proxy_0": now[0], "proxy_1": now[1]}, previous_action=0)
 
     assert (second_action(before) != second_action(-before)).mean() > 0.1
-    markov = partial(fit_model, seed=0, kernel="gaussian", bridges="auto", regularize=True)
+    markov = partial(fl.BridgeModel.of, settings=Settings())
     reactive = Study(logs=forgetful, fit=markov, budgets={}, totals={}, seed=0).learn()
     assert truth(policy, task)["reward"] > truth(reactive.policy, task)["reward"]
 

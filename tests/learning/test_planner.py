@@ -16,7 +16,7 @@ from foglamp.tasks.families import RandomProblem
 def planned(logs, **settings):
     model, ledger = fl.fit(logs, **settings), open_ledger(logs, discount=0.9)
     rng = np.random.default_rng(0)
-    planner = prepare(model.fit, ledger, logs.roles.observed, model.kernel, rng)[0]
+    planner = prepare(model.fit, ledger, logs.roles.observed, "gaussian", rng)[0]
     on_reward = np.eye(ledger.size)[0]
     course = planner.forward(planner.constant(0), planner.centre)
     plan = planner.improve(course, planner.centre, on_reward)

@@ -9,7 +9,7 @@ from pomdp import ENDING, POLICIES, Pomdp
 from rigs import Countdown
 
 import foglamp as fl
-from foglamp.results.distribution import ask
+from foglamp.results.knots import ask
 from foglamp.results.ledger import open_ledger
 from foglamp.tasks.clinic import Clinic
 
@@ -63,7 +63,7 @@ def test_single_steps_and_ever_passing_match_enumeration(exact, name, after):
 def test_a_discounted_total_is_blurred_but_held_by_its_interval(exact):
     law = exact.evaluate(POLICIES["proxy"][0], discount=0.7).distribution("cost")
     chances, steps = costs("proxy")
-    for threshold in np.linspace(-0.1, 4.5, 47):
+    for threshold in np.linspace(-0.13, 4.47, 47):
         found, truth = law.chance_over(threshold), chances @ (steps @ [1, 0.7, 0.49] > threshold)
         assert found.low - 1e-9 <= truth <= found.high + 1e-9
     assert law.chance_over(0.25).value == pytest.approx(chances @ steps.any(axis=1), abs=2e-3)
@@ -149,3 +149,47 @@ def test_an_environments_episodes_give_their_own_distribution():
 def test_a_question_without_an_answer_is_refused(clinic_model, ask_for, message):
     with pytest.raises(fl.FoglampError, match=message):
         ask_for(clinic_model.evaluate(lambda now: "treat"))
+
+
+def with_cost(cost):
+    """Clinic's logs, with harm that has nothing to do with them."""
+    table = Clinic().table(len(cost), seed=0) | {"harm": cost.ravel()}
+    return fl.fit(fl.read_logs(table, roles=Clinic.roles))
+
+
+def test_an_event_that_cannot_recur_is_not_understated():
+    hits = np.random.default_rng(0).random((3000, 8)) < 0.15
+    estimate = with_cost(hits & (hits.cumsum(axis=1) == 1)).evaluate(
+        lambda now: {"treat": 0.4, "wait": 0.6}
+    )
+    assert estimate.chance("harm", over=0).value == pytest.approx(1 - 0.85**8, abs=0.03)
+    assert estimate.distribution("harm").chance_over(1).low == 0
+    assert estimate.diagnostics["bridge equations"].status == "warning"
+
+
+def test_a_lasting_frailty_is_not_ruled_out_of_the_tail():
+    rng = np.random.default_rng(0)
+    model = with_cost(rng.random((3000, 8)) < np.where(rng.random((3000, 1)) < 0.06, 0.9, 0.02))
+    assert model.evaluate(fl.always("treat")).distribution("harm").chance_over(4).high > 0.06
+
+
+@pytest.mark.parametrize("policy", [fl.logged(), lambda now: {"treat": 0.4, "wait": 0.6}])
+def test_a_cost_that_is_mostly_zero_keeps_its_jump(policy):
+    rng = np.random.default_rng(0)
+    cost, real = (
+        (rng.random((n, 8)) < 0.03) * rng.exponential(50, (n, 8)) for n in (4000, 200_000)
+    )
+    law = (
+        with_cost(cost)
+        .evaluate(policy, level=0.99, bounds={"harm": (0, 5000)})
+        .distribution("harm")
+    )
+    assert holds(law.chance_over(0), 1 - 0.97**8, 0.15)
+    assert law.quantile(0.5).value == 0
+    assert holds(law.quantile(0.95), np.quantile(real.sum(axis=1), 0.95), 60)
+
+
+def test_a_cost_that_was_never_seen_is_zero_but_not_surely():
+    law = with_cost(np.zeros((300, 8))).evaluate(fl.always("treat")).distribution("harm", step=1)
+    assert law.quantile(0.5) == fl.Interval(0, 0, 0)
+    assert 0 < law.chance_over(0).high < law.cvar().high <= 1

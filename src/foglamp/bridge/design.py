@@ -6,7 +6,7 @@ import numpy as np
 
 from foglamp.arrays import Floats, Ints
 from foglamp.bridge.instruments import RowFeatures, episode_chunks, fit_row_features
-from foglamp.bridge.stage_one import FOLDS, fit_stage_one, plain_stage_one
+from foglamp.bridge.stage_one import FOLDS, StageOne, fit_stage_one, plain_stage_one
 from foglamp.kernels.features import Features, Kernel, join, product
 from foglamp.kernels.ridge import whitener
 from foglamp.logs.episodes import Logs
@@ -88,14 +88,25 @@ class Design:
         return self.matrix[:, : self.layout.observed]
 
 
-def build_design(
-    logs: Logs, *, kernel: Kernel, regularize: bool, rng: np.random.Generator
-) -> Design:
-    key = logs.action.astype(int) * logs.horizon + logs.step
-    order = np.argsort(key.astype(np.min_scalar_type(key.max())), kind="stable")
-    position = np.empty_like(order)
-    position[order] = np.arange(len(logs))
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Recipe:
+    """All that stage 1 chose and fitted. It holds no rows."""
 
+    features: RowFeatures
+    stage: StageOne
+    layout: Layout
+    fold: Ints
+    """Each episode's. Other logs than those it was fitted on may take any."""
+    centre: Floats
+    modifiers: Floats
+    """The leading directions of the controls, about their `centre`."""
+    paired: Ints
+    """Which products of those with the state are used."""
+    squared: Ints
+    """2 × the pairs of instruments whose products are used."""
+
+
+def fit_recipe(logs: Logs, *, kernel: Kernel, regularize: bool, rng: np.random.Generator) -> Recipe:
     features = fit_row_features(logs, kernel, rng)
     shuffled = rng.permutation(logs.episodes)
     fold, sampled = shuffled % FOLDS, shuffled <= logs.episodes * _SAMPLE_ROWS / len(logs)
@@ -111,7 +122,7 @@ def build_design(
     paired = np.flatnonzero(affordable)[:_MOST_PAIRS]
     # Given the action, the state's law is a curved function of its prediction from X.
     strong = np.flatnonzero(strength > _STRENGTH_TO_SQUARE)[:_MOST_SQUARED]
-    left, right = strong[np.array(np.triu_indices(len(strong)))]
+    squared = strong[np.array(np.triu_indices(len(strong)))]
     # Least squares is far off when the proxies are faint, so it earns trust as they get clearer.
     trust = np.clip(100 * stage.correlation.max(initial=0) ** 2, 1, _MOST_TRUST if curved else 1)
     layout = Layout(
@@ -120,7 +131,7 @@ def build_design(
         noise=stage.noise.shape[1],
         rank=stage.state.shape[1],
         products=len(paired),
-        instruments=stage.predictors.shape[2] + len(paired) + len(left),
+        instruments=stage.predictors.shape[2] + len(paired) + squared.shape[1],
         penalty=_penalty(features, stage.noise.shape[1]) * regularize,
         regularized=regularize,
         correlation=np.r_[stage.correlation, np.tile(stage.correlation, _MOST_MODIFIERS)[paired]],
@@ -128,7 +139,26 @@ def build_design(
         strength=float(stage.strength.max(initial=0)),
         trust=float(trust * regularize),
     )
+    return Recipe(
+        features=features,
+        stage=stage,
+        layout=layout,
+        fold=fold.astype(np.int8),
+        centre=centre,
+        modifiers=modifiers,
+        paired=paired,
+        squared=squared,
+    )
 
+
+def build_design(recipe: Recipe, logs: Logs) -> Design:
+    key = logs.action.astype(int) * logs.horizon + logs.step
+    order = np.argsort(key.astype(np.min_scalar_type(key.max())), kind="stable")
+    position = np.empty_like(order)
+    position[order] = np.arange(len(logs))
+
+    features, stage, layout, paired = recipe.features, recipe.stage, recipe.layout, recipe.paired
+    fold, (left, right) = np.resize(recipe.fold, logs.episodes), recipe.squared
     design = np.empty((len(logs), layout.width), order="F")
     witness = np.empty(logs.outcomes.shape, order="F")
     directions = np.hstack([stage.noise, stage.state])
@@ -137,7 +167,8 @@ def build_design(
         instruments, witness[position[rows]] = stage.predict(
             join(controls, *blocks), fold[logs.episode[rows]], logs.action[rows]
         )
-        turned, leading = (directions.T @ proxies.T).T, np.tanh((controls - centre) @ modifiers)
+        turned = (directions.T @ proxies.T).T
+        leading = np.tanh((controls - recipe.centre) @ recipe.modifiers)
         design[position[rows]] = join(
             controls,
             turned,

@@ -12,6 +12,7 @@ from foglamp.bridge.periods import Fit
 from foglamp.bridge.stage_two import Bridge
 from foglamp.kernels.encoding import standardise
 from foglamp.kernels.features import indicators, join, lagged, product
+from foglamp.logs.episodes import Logs
 
 FALSE_ALARMS = 0.005
 _NEGLIGIBLE = 0.03
@@ -30,19 +31,22 @@ class _Scores:
     size: Floats
 
 
-def changes_with_time(fit: Fit) -> bool:
-    """Whether, within some period, the step predicts the residuals."""
+def drift(fit: Fit) -> dict[tuple[int, range, bool], Floats]:
+    """Normal statistics of whether, within a period, the step predicts the residuals. Their keys
+    match for fits with the same recipe."""
     layout, design = fit.design.layout, fit.design.matrix
     covariates = np.arange(1, layout.controls)[:_LEADING]
     known = design[:, np.r_[0, covariates, np.arange(layout.observed, layout.width)[:_LEADING]]]
     carried = design[:, np.r_[covariates, np.arange(layout.width)[layout.state][:_LEADING]]]
-    step, statistics = fit.logs.step[fit.design.order], []
-    for bridge, targets, steps in equations(fit, carried):
+    step = fit.logs.step[fit.design.order]
+    statistics: dict[tuple[int, range, bool], Floats] = {}
+    for bridge, targets, steps, dynamic in equations(fit, carried):
         if len(steps) > 1:
             contrasts = _contrasts(fit.logs.horizon, steps)
             scores = _score(bridge, targets, known[bridge.block], contrasts, step[bridge.block])
-            statistics.append(scores.sums / np.sqrt(scores.variance))
-    return _p_value(statistics) < FALSE_ALARMS
+            action = int(fit.logs.action[fit.design.order[bridge.block.start]])
+            statistics[action, steps, dynamic] = scores.sums / np.sqrt(scores.variance)
+    return statistics
 
 
 def violation(fit: Fit) -> float:
@@ -62,17 +66,35 @@ def violation(fit: Fit) -> float:
     past = join(lagged(seen, logs.step, 1), earlier)[design.order][
         :, : None if logs.horizon > 1 else 0
     ]
-    probes = join(past, design.witness[:, : None if logs.roles.proxies else 0])
+    lasting = join(design.witness, so_far(logs, standardise(logs.outcomes))[design.order])
+    probes = join(past, lasting[:, : None if logs.roles.proxies else 0])
     tested, alike = [np.zeros(1)], np.zeros(len(logs), int)
-    for bridge, targets, _ in equations(fit, carried) if probes.size else ():
+    for bridge, targets, *_ in equations(fit, carried) if probes.size else ():
         scores = _score(bridge, targets, probes[bridge.block], np.eye(1), alike[bridge.block])
         spread = targets.std(axis=1, keepdims=True) * np.sqrt(bridge.rows * scores.size)
         counts = np.abs(scores.sums) > _NEGLIGIBLE * spread
         tested.append(counts * scores.sums / np.sqrt(scores.variance))
-    return _p_value(tested)
+    return p_value(tested)
 
 
-def _p_value(statistics: Sequence[Floats]) -> float:
+def so_far(logs: Logs, values: Floats) -> Floats:
+    """For each row, the sum of some columns over its episode's earlier rows."""
+    before = values.cumsum(axis=0) - values
+    return before - before[logs.step == 0][logs.episode]
+
+
+def left_to_follow(fit: Fit, outcome: int, probe: Floats) -> float:
+    """Σ probe × residual of an outcome, if a test at 5% finds it to differ from 0. Else 0."""
+    probe, total, variance = probe[fit.design.order, None], 0.0, 1e-300
+    for bridge, targets, _, dynamic in equations(fit, probe[:, :0]):
+        if not dynamic:
+            alike = np.zeros(len(bridge.design), int)
+            scores = _score(bridge, targets[[outcome]], probe[bridge.block], np.eye(1), alike)
+            total, variance = total + scores.sums.item(), variance + scores.variance.item()
+    return total * bool(abs(total) > 1.96 * np.sqrt(variance))
+
+
+def p_value(statistics: Sequence[Floats]) -> float:
     """That of the largest of some normal statistics, by Bonferroni's bound."""
     every = np.concatenate([[0], *(each.ravel() for each in statistics)])
     return min(len(every) * math.erfc(np.abs(every).max() / math.sqrt(2)), 1.0)
@@ -100,8 +122,8 @@ def unexplained(fit: Fit) -> Floats:
     return np.maximum(np.append(shown, 0), share / 2 * spread)
 
 
-def equations(fit: Fit, carried: Floats) -> Iterator[tuple[Bridge, Floats, range]]:
-    """Each bridge with rows enough to test, its targets, and the steps that it was fitted on.
+def equations(fit: Fit, carried: Floats) -> Iterator[tuple[Bridge, Floats, range, bool]]:
+    """Each bridge with rows enough to test, its targets, its steps, and whether it is dynamic.
 
     The dynamic bridges' targets are termination and the next row's `carried` features.
     """
@@ -109,9 +131,9 @@ def equations(fit: Fit, carried: Floats) -> Iterator[tuple[Bridge, Floats, range
         moving = range(period.steps.start, min(period.steps.stop, fit.logs.horizon - 1))
         for rewards, dynamics in zip(period.rewards, period.dynamics, strict=True):
             if rewards.rows >= _FEWEST_ROWS:
-                yield rewards, fit.outcomes[:, rewards.block], period.steps
+                yield rewards, fit.outcomes[:, rewards.block], period.steps, False
             if dynamics.rows >= _FEWEST_ROWS:
-                yield dynamics, fit.moves(dynamics.block, carried).T, moving
+                yield dynamics, fit.moves(dynamics.block, carried).T, moving, True
 
 
 def _contrasts(horizon: int, steps: range) -> Floats:

@@ -4,22 +4,19 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property, partial, reduce
 from operator import add
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
 
 from foglamp.arrays import Bools, Floats
-from foglamp.bridge.checks import flaw, refuse_stale_proxies
-from foglamp.bridge.coverage import find_coverage
-from foglamp.bridge.design import build_design
+from foglamp.bridge.blueprint import Blueprint, Bridges, Settings, draw_up
 from foglamp.bridge.diagnosis import diagnose
-from foglamp.bridge.equations import changes_with_time, unexplained
+from foglamp.bridge.flags import flagged
 from foglamp.bridge.history import measure_history, without_memory
-from foglamp.bridge.laws import flagged, measure_total
-from foglamp.bridge.periods import Fit, fit_periods
+from foglamp.bridge.periods import Fit
+from foglamp.bridge.totals import measure_total
 from foglamp.bridge.value import measure, moments
 from foglamp.errors import PolicyError
-from foglamp.kernels.features import Kernel
 from foglamp.logs.episodes import Logs
 from foglamp.policies.graph import GraphPolicy
 from foglamp.policies.learned import Policy
@@ -30,7 +27,6 @@ from foglamp.policies.tabulating import Tabulated
 from foglamp.policies.tree import TreePolicy
 from foglamp.results.course import Moment
 from foglamp.results.diagnostics import Diagnostic
-from foglamp.results.follow_up import follow_up_weights
 from foglamp.results.ledger import Ledger
 from foglamp.results.logged import logged_moments, measure_logged
 from foglamp.results.measurement import Measurement
@@ -41,21 +37,21 @@ _UNCORRECTED_ROWS = 20_000
 _UNCORRECTED_EPISODES = 400
 """The uncorrected fit is only for comparison, so a sample of this size will do."""
 
-Bridges = Literal["auto", "shared", "per-step"]
-
 
 @dataclass(frozen=True, kw_only=True, repr=False, eq=False)
 class BridgeModel(Model):
     """What `fit` returns for logs with proxies."""
 
     logs: Logs
+    blueprint: Blueprint
     fit: Fit
-    kernel: Kernel
-    seed: int
-    flaw: str | None
-    """Why no value but the logger's is identified, if so."""
     adjust: Callable[[Logs], Model] | None = None
     """Fits logs as if nothing hidden had swayed their actions."""
+
+    @classmethod
+    def of(cls, logs: Logs, settings: Settings) -> "BridgeModel":
+        blueprint, fit = draw_up(logs, settings)
+        return cls(logs=logs, blueprint=blueprint, fit=fit)
 
     @property
     def bridges(self) -> Bridges:
@@ -63,12 +59,14 @@ class BridgeModel(Model):
 
     @property
     def settings(self) -> dict[str, Any]:
-        return {
-            "model": "bridges",
-            "kernel": self.kernel,
-            "bridges": self.bridges,
-            "seed": self.seed,
-        }
+        return {"model": "bridges"} | vars(self.blueprint.settings) | {"bridges": self.bridges}
+
+    @property
+    def saved(self) -> Blueprint:
+        return self.blueprint
+
+    def _rng(self) -> np.random.Generator:
+        return np.random.default_rng(self.blueprint.settings.seed)
 
     def measure(
         self, asked: Ledger | Question, *policies: AnyPolicy | Tabulated
@@ -85,7 +83,7 @@ class BridgeModel(Model):
                 return self._measure_total(form, asked)
             fit, asked = flagged(fit, asked)
         if isinstance(form, FromHistory):
-            return measure_history(fit, form, asked, np.random.default_rng(self.seed))
+            return measure_history(fit, form, asked, self._rng())
         return reduce(add, (measure(fit, plan, asked) * chance for plan, chance in form))
 
     def _measure_total(self, form: Mixture | FromHistory, asked: Question) -> Measurement:
@@ -103,7 +101,7 @@ class BridgeModel(Model):
         if not isinstance(form, FromHistory):
             return moments(self.fit, form, ledger)
         # A stand-in without memory overlaps with the logs as the rule does, but earns otherwise.
-        alike = without_memory(self.fit, form, ledger, np.random.default_rng(self.seed))
+        alike = without_memory(self.fit, form, ledger, self._rng())
         return (
             replace(each, outcomes=each.outcomes * np.nan, actions=each.actions * np.nan)
             for each in moments(self.fit, [(alike, 1.0)], ledger)
@@ -148,13 +146,13 @@ class BridgeModel(Model):
         assert self.adjust
         logs = self.logs
         count = max(logs.episodes * _UNCORRECTED_ROWS / len(logs), _UNCORRECTED_EPISODES)
-        sampled = np.random.default_rng(self.seed).permutation(logs.episodes) < count
+        sampled = self._rng().permutation(logs.episodes) < count
         sampled[logs.episode[logs.step.argmax()]] = True
         return sampled, self.adjust(logs.select(sampled))
 
     def _unidentified(self, horizon: int) -> str | None:
-        if self.flaw:
-            return self.flaw
+        if self.blueprint.flaw:
+            return self.blueprint.flaw
         if self.bridges == "per-step" and horizon > self.logs.horizon:
             return (
                 f"The dynamics change with time, and the logs stop after {self.logs.horizon} steps."
@@ -162,33 +160,5 @@ class BridgeModel(Model):
         return None
 
     def __repr__(self) -> str:
-        return f"Bridge model ({self.kernel} kernel, {self.bridges} bridges) of {self.logs!r}"
-
-
-def fit_model(
-    logs: Logs, *, seed: int, kernel: Kernel, bridges: Bridges, regularize: bool
-) -> BridgeModel:
-    if regularize:
-        refuse_stale_proxies(logs)
-    design = build_design(
-        logs, kernel=kernel, regularize=regularize, rng=np.random.default_rng(seed)
-    )
-    followed = follow_up_weights(logs, design.matrix, design.position)[design.order]
-    choosing = bridges == "auto" and not logs.continuing
-    width = 1 if bridges == "per-step" and not logs.continuing else logs.horizon
-    fit = Fit(
-        logs=logs,
-        design=design,
-        followed=followed,
-        coverage=find_coverage(logs, design),
-        periods=fit_periods(logs, design, followed, width),
-        unexplained=np.zeros(0),
-    )
-    # The widest window of steps, odd so that it is centred, within which nothing seems to change.
-    while choosing and width > 1 and changes_with_time(fit):
-        width = width // 3 | 1
-        fit = replace(fit, periods=fit_periods(logs, design, followed, width))
-    fit = replace(fit, unexplained=unexplained(fit))
-    return BridgeModel(
-        logs=logs, fit=fit, kernel=kernel, seed=seed, flaw=flaw(fit) if regularize else None
-    )
+        kernel = self.blueprint.settings.kernel
+        return f"Bridge model ({kernel} kernel, {self.bridges} bridges) of {self.logs!r}"

@@ -95,7 +95,7 @@ def fit_periods(logs: Logs, design: Design, followed: Floats, width: int) -> lis
     horizon, actions = logs.horizon, len(logs.actions)
     sizes = np.bincount(logs.action.astype(int) * horizon + logs.step, minlength=actions * horizon)
     edges = np.append(0, sizes.cumsum())
-    rows_before = np.append(0, sizes.reshape(actions, horizon).sum(axis=0).cumsum())
+    rows_before = np.append(0, np.bincount(logs.step, logs.weight > 0).cumsum())
     weight = logs.weight[design.order]
 
     def window(step: int) -> range:

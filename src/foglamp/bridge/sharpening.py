@@ -31,7 +31,7 @@ def sharpen(fit: Fit, value: Floats, influence: Floats, arrivals: Floats) -> tup
 
     probes = arrivals * matrix.T[np.r_[0, layout.observed : layout.observed + leading]]
     episode, sums, scales = fit.logs.episode[fit.design.order], [], []
-    for bridge, targets, _ in equations(fit, matrix[:, layout.state][:, :leading]):
+    for bridge, targets, *_ in equations(fit, matrix[:, layout.state][:, :leading]):
         residuals, own = bridge.residuals(targets[targets.any(axis=1)]), probes[:, bridge.block]
         # Without the part to which the fit has already made the residuals orthogonal.
         free = bridge.weighted(own) - bridge.weights(bridge.weighted(own) @ bridge.observed)

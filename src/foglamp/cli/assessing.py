@@ -25,10 +25,11 @@ def assess(
     ranked: bool,
     spread: bool,
 ) -> Assessment:
-    """With `spread`, the first policy's distributions are added."""
+    """With `spread`, the first or the best policy's distributions are added."""
     if ranked:
         ranking = model.rank(policies, **settings)
         found, first = Assessment(ranking, ranking.__repr__, ranking.to_dict), ranking.estimate
+        name = ranking.best.name
     else:
         given = [policies[name] for name in names]
         estimates = (
@@ -37,11 +38,16 @@ def assess(
             else [model.evaluate(*given, **settings)]
         )
         found, first = _in_turn(names, [*estimates]), estimates[0]
-    laws = {name: first.distribution(name) for name in model.logs.roles.outcomes if spread}
-    more = {"distributions": {name: law.to_dict() for name, law in laws.items()}} if spread else {}
+        name = names[0]
+    laws = {each: first.distribution(each) for each in model.logs.roles.outcomes if spread}
+    more = (
+        {"distributions": {name: {k: law.to_dict() for k, law in laws.items()}}} if spread else {}
+    )
     return Assessment(
         found.subject,
-        lambda: "\n".join(map(str, [model.logs, found.text(), *laws.values()])),
+        lambda: "\n".join(
+            map(str, [model.logs, found.text(), *[f"Under {name}:"] * spread, *laws.values()])
+        ),
         lambda: found.data() | more,
     )
 

@@ -8,7 +8,7 @@ from functools import partial
 from pathlib import Path
 
 import foglamp as fl
-from foglamp.bridge.model import fit_model
+from foglamp.bridge.blueprint import Settings
 from foglamp.learning.offline import Study
 from foglamp.tasks.clinic import Clinic
 
@@ -31,7 +31,7 @@ def run_demo(folder: Path, episodes: int, seed: int) -> str:
     )
     naive = Study(
         logs=naive_logs,
-        fit=partial(fit_model, seed=seed, kernel="gaussian", bridges="auto", regularize=True),
+        fit=partial(fl.BridgeModel.of, settings=Settings(seed=seed)),
         budgets=budgets,
         totals={},
         uses=roles.proxies,

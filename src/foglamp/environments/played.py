@@ -38,10 +38,8 @@ class Played(Model):
         logs, count = self.logs, self.logs.episodes
         if isinstance(asked, Ledger):
             return self._totals(asked)
-        rows, group = logs.step < asked.horizon, asked.groups(count)
-        values = logs.outcomes[rows, asked.outcome]
-        answers = asked.of_episodes(values, logs.step[rows], logs.terminated[rows])
-        return asked.among(answers, np.ones(count), group, group.max() + 1)
+        group = asked.groups(count)
+        return asked.among(asked.in_logs(logs), np.ones(count), group, group.max() + 1)
 
     def _totals(self, ledger: Ledger) -> Measurement:
         """One bad step often brings many, so a cost's upper bound allows for a rare episode at its

@@ -8,6 +8,7 @@ from foglamp.arrays import Floats
 from foglamp.learning.headroom import Headroom
 from foglamp.learning.learner import Learner, Stage
 from foglamp.learning.margins import LEAST_AIM
+from foglamp.policies.allowed import Allowed
 from foglamp.policies.learned import Policy
 from foglamp.policies.shield import Window
 from foglamp.psr.identify import ITERATIONS
@@ -25,6 +26,7 @@ class ConfinedChooser:
         self,
         headroom: Headroom,
         windows: dict[str, Window],
+        allowed: Allowed | None,
         uses: tuple[str, ...],
         *,
         pessimism: float,
@@ -32,7 +34,7 @@ class ConfinedChooser:
     ) -> None:
         self._headroom, self._pessimism, logs = headroom, pessimism, headroom.judge.logs
         self._implied = total_budgets(windows, headroom.ledger)
-        self._learner = Learner(uses, windows, len(logs), rng, offline=True)
+        self._learner = Learner(uses, windows, allowed, len(logs), rng, offline=True)
         self._learner.refit(logs, ITERATIONS)
 
     def __call__(self, limits: Floats) -> Policy:

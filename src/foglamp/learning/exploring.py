@@ -11,6 +11,7 @@ from foglamp.environments.spaces import Interface
 from foglamp.environments.trials import Trial
 from foglamp.learning.imagination import TEMPERATURE
 from foglamp.logs.episodes import Column
+from foglamp.policies.allowed import Allowed
 from foglamp.policies.playing import AnyPolicy
 from foglamp.policies.predictive import StatePolicy
 from foglamp.results.budgets import Budgets, Chance, total_of
@@ -27,9 +28,13 @@ _WHIM = 0.1
 
 class Explorer:
     def __init__(
-        self, interface: Interface, guide: AnyPolicy | None, rng: np.random.Generator
+        self,
+        interface: Interface,
+        guide: AnyPolicy | None,
+        allowed: Allowed | None,
+        rng: np.random.Generator,
     ) -> None:
-        self._interface, self._guide, self._rng = interface, guide, rng
+        self._interface, self._guide, self._allowed, self._rng = interface, guide, allowed, rng
         self.policy: StatePolicy | None = None
         """Once set, it takes over from the guide, even in the middle of an episode."""
         self.boldness = 1.0
@@ -45,14 +50,36 @@ class Explorer:
             nonlocal drift, policy, state
             news = np.sqrt(1 - _PERSISTENCE**2) * rng.normal(size=len(drift))
             drift = _PERSISTENCE * drift + news
+            room = self._room(trial)
             if self.policy is None:
-                return self._unmodelled(guide(trial) if guide else None, drift)
+                return self._kept(self._unmodelled(guide(trial) if guide else None, drift), room)
             for step in range(len(trial) if policy is self.policy else 0, len(trial) + 1):
                 state = self._filtered(self.policy, state, trial, step)
             policy = self.policy
-            return self._modelled(policy, state, len(trial), drift)
+            return self._modelled(policy, state, len(trial), drift, room)
 
         return fly
+
+    def _room(self, trial: Trial) -> Any:
+        """What the hard limits leave. Trials keep them too."""
+        if not self._allowed:
+            return None
+        last = self._allowed.coding.action(np.array(trial.actions[-1:])) if len(trial) else None
+        return self._allowed.room(self._columns(trial, len(trial)), 1, last)[0]
+
+    def _kept(self, action: Any, room: Any) -> Any:
+        if not self._allowed:
+            return action
+        if self._interface.actions:
+            return action if room[0, action] else self._rng.choice(np.flatnonzero(room[0]))
+        return action.clip(*self._allowed.coding.amounts(room[:, 0]))
+
+    def _columns(self, trial: Trial, step: int) -> dict[str, Column]:
+        row = zip(self._interface.columns.items(), trial.observations[step][:, None], strict=True)
+        return {
+            name: Column(value.astype(int) - labels[0], labels) if labels else Column(value)
+            for (name, labels), value in row
+        }
 
     def _unmodelled(self, advice: Any, drift: Floats) -> Any:
         if count := len(self._interface.actions):
@@ -64,26 +91,23 @@ class Explorer:
 
     def _filtered(self, policy: StatePolicy, state: Floats, trial: Trial, step: int) -> Floats:
         coding, filter = policy.coding, policy.operators.filter
-        row = zip(self._interface.columns.items(), trial.observations[step][:, None], strict=True)
-        columns = {
-            name: Column(value.astype(int) - labels[0], labels) if labels else Column(value)
-            for (name, labels), value in row
-        }
-        seen = coding.observation(columns, 1)
+        seen = coding.observation(self._columns(trial, step), 1)
         if not step:
             return filter.begin(seen)
         return filter.shift(state, coding.action(np.array([trial.actions[step - 1]])), seen)
 
-    def _modelled(self, policy: StatePolicy, state: Floats, step: int, drift: Floats) -> Any:
+    def _modelled(
+        self, policy: StatePolicy, state: Floats, step: int, drift: Floats, room: Any
+    ) -> Any:
         """The noise goes on the policy's wish, so that window limits still have the last word."""
         score = policy.score(state, policy.left(step))
         if policy.actions:
             heeded = self._rng.random() > _WHIM * self.boldness
             wish = heeded * score + TEMPERATURE * self._rng.gumbel(size=score.shape)
-            return policy.settle(state, step, wish)[0].argmax()
+            return policy.settle(state, step, wish, room)[0].argmax()
         noisy = np.tanh(score) + _LEARNED * (0.4 + 0.6 * self.boldness) * drift
         wish = np.arctanh(noisy.clip(-1 + 1e-9, 1 - 1e-9))
-        return policy.coding.amounts(policy.settle(state, step, wish)[0][0])
+        return policy.coding.amounts(policy.settle(state, step, wish, room)[0][0])
 
 
 class Overspending:

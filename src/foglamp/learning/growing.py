@@ -99,11 +99,19 @@ def _conditions(name: str, column: Column, most: int) -> list[Condition]:
     if column.labels is not None:
         commonest = np.argsort(-np.bincount(present), kind="stable")[:most]
         return found + [Condition("is", name, column.labels[i]) for i in commonest]
-    values = np.unique(present)[:-1]
-    if len(values) > most:
+    values = np.unique(present)
+    if len(values) <= most:
+        values = np.array([*map(_shortest, values[:-1].tolist(), values[1:].tolist())])
+    else:
         values = np.quantile(present, np.linspace(0, 1, most + 2)[1:-1], method="lower")
         values = np.unique(readable(values, np.ptp(values) or present.std()))
     return found + [Condition("over", name, value + 0.0) for value in values.tolist()]
+
+
+def _shortest(low: float, high: float) -> float:
+    """A number with few digits, from `low` up to just under `high`."""
+    rounded = (round(x, digits) for digits in range(17) for x in (low, (low + high) / 2))
+    return next((x for x in rounded if low <= x < high), low)
 
 
 def readable(values: Floats, span: float) -> Floats:

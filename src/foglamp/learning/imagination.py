@@ -10,6 +10,7 @@ from jax.flatten_util import ravel_pytree
 from jax.lax import scan, stop_gradient
 
 from foglamp.arrays import Array
+from foglamp.learning.lookout import Lookout
 from foglamp.policies.network import Layers, clock, network
 from foglamp.psr.links import window_links
 from foglamp.psr.misfit import compiled
@@ -43,6 +44,7 @@ class World(NamedTuple):
     """Each outcome in a step after termination."""
     foresight: Array
     """The discount under which values are learned."""
+    lookout: Lookout | None
 
 
 class Networks(NamedTuple):
@@ -102,13 +104,10 @@ def _imagine(
     operators = world.operators
 
     def advance(carried: tuple[Array, ...], noise: Noise) -> tuple[tuple[Array, ...], Moment]:
-        state, left, alive = _tamed(carried[0]), *carried[1:]
+        state, left, alive, last = _tamed(carried[0]), *carried[1:]
         score = network(actor, state, clock(left))
-        if labels:
-            drawn = jnp.argmax(score + heat * TEMPERATURE * noise.action, axis=-1)
-            action = jax.nn.one_hot(drawn, score.shape[-1])
-        else:
-            action = jnp.tanh(score + heat * DEVIATION * noise.action)
+        wish = score + heat * (TEMPERATURE if labels else DEVIATION) * noise.action
+        action = _permitted(world, state, last, wish, labels)
         x, features = operators.filter.pair(state, action)
         expected, ending = jnp.split(operators.links(features), [len(world.worst)], axis=-1)
         trust, ending = operators.trust(features, world.caution), ending.clip(0, 1)
@@ -123,13 +122,32 @@ def _imagine(
             operators.filter.update(x, features, seen),
             jnp.maximum(left - 1, 1),
             alive * going_on,
+            stop_gradient(action) if world.lookout else None,
         )
         return after, Moment(
             state, left, alive, score, action, expected, trust, outcomes, going_on, log_chance
         )
 
-    (state, left, _), moments = scan(advance, (*starts, jnp.ones(len(starts[0]))), noise)
+    none = (
+        jnp.full(noise.action.shape[1:], 0.0 if labels else jnp.nan, noise.action.dtype)
+        if world.lookout
+        else None
+    )
+    (state, left, *_), moments = scan(advance, (*starts, jnp.ones(len(starts[0])), none), noise)
     return moments, state, left
+
+
+def _permitted(world: World, state: Array, last: Array, wish: Array, labels: bool) -> Array:
+    """The action for some scores, within any hard limits."""
+    if lookout := world.lookout:
+        active = lookout.active(state[:, world.operators.filter.observed])
+        room = (lookout.fence.labels if labels else lookout.fence.amounts)(active, last)[0]
+    if labels:
+        wish = jnp.where(room, wish, -jnp.inf) if lookout else wish
+        return jax.nn.one_hot(jnp.argmax(wish, axis=-1), wish.shape[-1])
+    action = jnp.tanh(wish)
+    # A wish that a limit holds back still learns which way is better.
+    return action + stop_gradient(action.clip(*room) - action) if lookout else action
 
 
 def _steps(world: World, left: Array) -> Array:

@@ -7,7 +7,9 @@ import numpy as np
 from foglamp.arrays import Floats
 from foglamp.learning.ascent import Ascent, Goal
 from foglamp.learning.imagination import World
+from foglamp.learning.lookout import Lookout
 from foglamp.logs.episodes import Logs
+from foglamp.policies.allowed import Allowed
 from foglamp.policies.predictive import StatePolicy
 from foglamp.policies.shield import Window
 from foglamp.psr.identify import Dynamics, identify, sample
@@ -38,6 +40,7 @@ class Learner:
         self,
         uses: tuple[str, ...],
         windows: dict[str, Window],
+        allowed: Allowed | None,
         rows: int,
         rng: np.random.Generator,
         *,
@@ -45,7 +48,7 @@ class Learner:
     ) -> None:
         """`rows` is how many there will be in the end."""
         self._uses, self._windows, self._rows = uses, windows, rows
-        self._offline, self._rng = offline, rng
+        self._allowed, self._offline, self._rng = allowed, offline, rng
         self._ascent: Ascent | None = None
 
     def refit(self, logs: Logs, iterations: int) -> None:
@@ -98,6 +101,7 @@ class Learner:
             steps=ledger.horizon,
             timed=goal.timed,
             windows=self._windows,
+            allowed=self._allowed,
             worst=world.worst,
             caution=stage.caution,
         )
@@ -117,4 +121,5 @@ class Learner:
             unit=np.where(unit > 1e-9 * np.abs(high), unit, np.maximum(np.abs(high), 1e-9)),
             afterward=ledger.afterward[:count],
             foresight=float(min(ledger.discount, 1 - 1 / _FORESIGHT)),
+            lookout=Lookout.of(self._allowed, dynamics.coding) if self._allowed else None,
         )

@@ -13,6 +13,7 @@ from foglamp.learning.split import Fitted, Split, usable
 from foglamp.learning.trees import imitate
 from foglamp.logs.episodes import Logs
 from foglamp.policies.learned import Policy
+from foglamp.policies.limits import LargestChange, Limit
 from foglamp.results.budgets import (
     Budgets,
     Chance,
@@ -36,6 +37,7 @@ class Study(HoldsLogs):
     budgets: Budgets
     totals: Totals
     uses: Sequence[str] | None = None
+    allowed: tuple[Limit, ...] = ()
     randomize: bool = False
     pessimism: float = PESSIMISM
     level: float = 0.95
@@ -69,6 +71,10 @@ class Study(HoldsLogs):
     def learn_tree(self, leaves: int) -> TreeResult:
         if windows_in(self.budgets):
             raise FoglampError("A tree cannot keep a window limit. Give a limit on the total.")
+        if self.logs.actions and any(isinstance(each, LargestChange) for each in self.allowed):
+            raise FoglampError(
+                "A tree does not remember the last label, so cannot limit its change."
+            )
         split = Split(self, policies=2)
         policy = split.chooser()(limits := split.limits(self.budgets))
         if self.logs.continuous:

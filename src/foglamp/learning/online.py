@@ -18,6 +18,8 @@ from foglamp.learning.referee import Referee
 from foglamp.learning.result import TrainingResult
 from foglamp.learning.schedule import EXPLORE, POLISH, Ceiling, schedule
 from foglamp.logs.episodes import Logs
+from foglamp.policies.allowed import compile_limits
+from foglamp.policies.limits import Limit
 from foglamp.policies.playing import AnyPolicy
 from foglamp.policies.predictive import StatePolicy
 from foglamp.psr.identify import ITERATIONS
@@ -33,6 +35,7 @@ _GUIDED = {True: 0.1, False: 0.5}
 class Training:
     rig: Rig
     budgets: Budgets
+    allowed: tuple[Limit, ...]
     steps: int
     verdict_episodes: int | None
     logs: Logs | None
@@ -66,8 +69,14 @@ class Training:
         rig, rng, given = self.rig, self._rng, sum(map(len, self._given))
         known = self._keeper.steps + given
         rows, names = max(self.steps + given, known), tuple(rig.interface.columns)
-        learner = Learner(names, windows_in(self.budgets), rows, rng, offline=not self.steps)
-        explorer, margins = Explorer(rig.interface, self.start_policy, rng), None
+        face = rig.interface
+        allowed = compile_limits(
+            self.allowed, face.columns, face.action_columns, face.actions, face.action_bounds
+        )
+        learner = Learner(
+            names, windows_in(self.budgets), allowed, rows, rng, offline=not self.steps
+        )
+        explorer, margins = Explorer(rig.interface, self.start_policy, allowed, rng), None
         ceiling, referee = Ceiling(), self._referee
         seed, abandon = int(rng.integers(2**31)), Overspending(rig, self.budgets)
         flying = rig.run(explorer.new_pilot, self._keeper.trials, seed, abandon)

@@ -76,15 +76,21 @@ class Planner:
         logged: Bools,
         nodes: int,
         rng: np.random.Generator,
+        left: Bools | None = None,
     ) -> None:
-        """`logged` is periods × actions: those that have rows enough to be chosen at all."""
+        """`logged` is periods × actions: those that have rows enough to be chosen at all.
+
+        `left` is what hard limits leave, as actions × anchors: at first and then, if it matters,
+        after each action. In that case every action leads to nodes of its own.
+        """
         self.regions, self.anchors, self.ledger = regions, anchors, ledger
-        self.start, self.logged = start[None], logged
+        self.start, self.logged, self.left = start[None], logged, left
+        self._remembers = left is not None and len(left) > 1
         self.centre = [region.centre for region in regions]
         self.steps = range(ledger.horizon)
         self.edges: list[Scores] = []
         self._next: list[Ints] = []
-        self._grow_graph(nodes, rng)
+        self._grow_graph(max(nodes // logged.shape[1], 1) if self._remembers else nodes, rng)
 
     def constant(self, action: int) -> Plan:
         """The plan that takes one action wherever it may."""
@@ -186,7 +192,10 @@ class Planner:
         scores.hidden[:, ~self.logged[self._place(step) // 2], :, 0] = _NEVER
         routes = np.empty((nodes, len(seen)), int)
         for node, edge in enumerate(self._next[step]):
-            action = choose(scores, node, seen, edge)
+            last = 1 + node * actions // nodes if step and self._remembers else 0
+            action = choose(
+                scores, node, seen, edge, None if self.left is None else self.left[last]
+            )
             routes[node] = action * next_nodes + edge[action, np.arange(len(seen))]
         return self._routed(scores, routes, actions * next_nodes)
 
@@ -211,7 +220,12 @@ class Planner:
                 predicted = self.centre[self._place(step) + 1][..., 1 : 1 + anchors.signs]
                 centres, _ = cluster(self._predictions(step, predicted, states, rng), nodes, rng)
                 nearness = predicted @ np.c_[-0.5 * (centres**2).sum(axis=1), centres].T
+            if self._remembers:
+                nearness = np.tile(nearness, len(nearness))
             edges = self._scores(np.moveaxis(nearness, -1, 1), states)
+            if self._remembers:
+                owner = np.arange(nearness.shape[-1]) * len(nearness) // nearness.shape[-1]
+                edges.hidden[:, owner != np.arange(len(nearness))[:, None], 0] = _NEVER
             self.edges.append(edges)
             self._next.append(
                 np.array([best(edges(node, anchors.seen)) for node in range(len(states))])

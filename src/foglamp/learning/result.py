@@ -73,6 +73,10 @@ class Result(Reportable):
     def settings(self) -> dict[str, Any]:
         return self.study.settings if self.study else {}
 
+    @property
+    def hard_limits(self) -> tuple[str, ...]:
+        return self.policy.allowed.words if self.policy.allowed else ()
+
     def limited(self, cost: str) -> str:
         """The name, among the estimate's costs, of what this cost's budget limits."""
         return self.chances[cost].flag(cost) if cost in self.chances else cost
@@ -111,6 +115,7 @@ class Result(Reportable):
             "budgets": self.budgets,
             "windows": plain(self.windows),
             "chances": plain(self.chances),
+            "allowed": self.hard_limits,
             "estimate": self.estimate.to_dict(diagnostics=diagnostics),
             "improvement": self.improvement and self.improvement.to_dict(diagnostics=False),
             "notes": self.notes,
@@ -122,6 +127,7 @@ class Result(Reportable):
     def _lines(self) -> list[str]:
         lines = [f"Verdict: {self.verdict}"] if self.verdict else []
         lines += [f"  {self.limit(name)}: {verdict}" for name, verdict in self.verdicts.items()]
+        lines += [f"Hard limit: {words}" for words in self.hard_limits]
         lines += [f"The learned policy, on held-out data ({self.estimate.scope()}):"]
         lines += [self.estimate.table()]
         return lines + (

@@ -2,10 +2,11 @@
 
 from collections.abc import Callable
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
-from foglamp.arrays import Floats, Values
+from foglamp.arrays import Bools, Floats, Values
 from foglamp.bridge.basis import find_basis
 from foglamp.bridge.operators import fit_regions
 from foglamp.bridge.periods import Fit
@@ -14,6 +15,8 @@ from foglamp.kernels.moments import Moments
 from foglamp.kernels.ridge import ridge
 from foglamp.learning.planner import Anchors, Plan, Planner
 from foglamp.learning.trees import TreePlanner, as_policy
+from foglamp.logs.episodes import Column
+from foglamp.policies.allowed import Allowed
 from foglamp.policies.graph import GraphPolicy
 from foglamp.policies.learned import Policy
 from foglamp.policies.scores import Observer
@@ -37,6 +40,7 @@ def prepare(
     rng: np.random.Generator,
     *,
     leaves: int | None = None,
+    allowed: Allowed | None = None,
 ) -> tuple[Planner, Assemble]:
     """With `leaves`, the plans are trees of at most that many."""
     logs, basis = fit.logs, find_basis(fit)
@@ -81,26 +85,20 @@ def prepare(
     parts = fit_regions(fit, basis, ledger), anchors, replace(ledger, flags={})
     start = fit.start @ fit.design.observed @ basis.state
     logged = counts >= np.minimum(_FEWEST_ROWS, counts.max(axis=1, keepdims=True))
+    at_anchors = {name: each[first] for name, each in columns.items()}
+    options: dict[str, Any] = {
+        "start": start,
+        "logged": logged,
+        "rng": rng,
+        "left": _left(allowed, at_anchors, len(first)),
+    }
     if leaves:
-        at_anchors, timed = (
-            {name: each[first] for name, each in columns.items()},
-            not logs.continuing,
-        )
+        none = np.zeros((0, 0))
         return (
-            TreePlanner(
-                *parts,
-                columns=at_anchors,
-                leaves=leaves,
-                timed=timed,
-                start=start,
-                logged=logged,
-                rng=rng,
-            ),
-            lambda plans, _: as_policy(plans[0][0].rule, logs, ledger.horizon, np.zeros((0, 0))),
+            TreePlanner(*parts, columns=at_anchors, logs=logs, leaves=leaves, **options),
+            lambda plans, _: as_policy(plans[0][0].rule, logs, ledger.horizon, none, allowed),
         )
-    planner = Planner(
-        *parts, start=start, logged=logged, nodes=_NODES if basis.signs > 1 else 1, rng=rng
-    )
+    planner = Planner(*parts, nodes=_NODES if basis.signs > 1 else 1, **options)
     propensity = _regress(seen, indicators(logs.action[rows], len(logs.actions)), weight)
     return planner, lambda plans, mixture: GraphPolicy(
         actions=logs.actions,
@@ -111,7 +109,15 @@ def prepare(
         propensity=propensity,
         roles=logs.roles,
         budgets={},
+        allowed=allowed,
     )
+
+
+def _left(allowed: Allowed | None, columns: dict[str, Column], anchors: int) -> Bools | None:
+    if not allowed:
+        return None
+    lasts = [None, *(np.eye(allowed.coding.action_width) if allowed.remembers else ())]
+    return np.array([allowed.room(columns, anchors, last)[0].T for last in lasts])
 
 
 def _regress(features: Floats, targets: Floats, weight: Floats) -> Floats:

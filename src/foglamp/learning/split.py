@@ -15,6 +15,7 @@ from foglamp.learning.headroom import Headroom
 from foglamp.learning.result import Result
 from foglamp.learning.setting import prepare
 from foglamp.logs.episodes import Logs
+from foglamp.policies.allowed import compile_limits
 from foglamp.policies.learned import Policy
 from foglamp.policies.rules import logged
 from foglamp.results.budgets import (
@@ -42,6 +43,15 @@ class Split:
     def __init__(self, study: "Study", *, policies: int) -> None:
         self._study, self._uses = study, usable(study.logs, study.uses)
         self._logs, self.ledger = open_accounts(study.logs, study.budgets, study.totals)
+        self._allowed = compile_limits(
+            study.allowed,
+            {name: study.logs.columns[name].labels for name in self._uses},
+            study.logs.roles.action_columns,
+            study.logs.actions,
+            study.logs.action_bounds,
+        )
+        if self._allowed:
+            self._allowed.room(study.logs.columns, len(study.logs), None)
         self._level = joint_level(study.level, len(study.budgets) * policies)
         self.windows, self.rng = windows_in(study.budgets), np.random.default_rng(study.seed)
         share = _HELD_OUT_FOR_VERDICT if study.budgets else _HELD_OUT
@@ -73,11 +83,24 @@ class Split:
                 from foglamp.learning.confined import ConfinedChooser
 
                 return ConfinedChooser(
-                    self.headroom, self.windows, self._uses, pessimism=study.pessimism, rng=self.rng
+                    self.headroom,
+                    self.windows,
+                    self._allowed,
+                    self._uses,
+                    pessimism=study.pessimism,
+                    rng=self.rng,
                 )
             model = markov or model.remembering
         return Chooser(
-            *prepare(model.fit, self.ledger, self._uses, model.kernel, self.rng, leaves=leaves),
+            *prepare(
+                model.fit,
+                self.ledger,
+                self._uses,
+                model.blueprint.settings.kernel,
+                self.rng,
+                leaves=leaves,
+                allowed=self._allowed,
+            ),
             self.headroom,
             pessimism=study.pessimism,
             randomize=study.randomize and not leaves,
@@ -87,7 +110,7 @@ class Split:
         del self.model  # Two fits need not be in memory at once.
         study, ledger = self._study, self.ledger
         model, digest = study.fit(self._logs.select(self._held_out)), study.logs.digest()
-        compared = model.logs.continuing or ledger.horizon <= model.logs.horizon
+        compared = model.knows_logger(ledger)
         estimates = model.estimates(ledger, self._level, [*policies, *[logged()] * compared])
         survival = [each.evidence.measured.survival for each in estimates if each.evidence]
         results = []
@@ -101,7 +124,7 @@ class Split:
                     replace(policy, roles=study.logs.roles, data_hash=digest),
                     own,
                     limits,
-                    *judge(limits, self.windows, estimate, steps_lost, model.logs, ledger),
+                    *judge(limits, self.windows, estimate, steps_lost, self._logs, ledger),
                     estimate=estimate,
                     improvement=model.difference(estimate, estimates[-1]) if compared else None,
                     study=study,

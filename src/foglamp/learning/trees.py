@@ -6,12 +6,13 @@ from typing import Any
 
 import numpy as np
 
-from foglamp.arrays import Bools, Floats
+from foglamp.arrays import Bools, Floats, Ints, gather
 from foglamp.kernels.clusters import cluster, squared_distances
 from foglamp.kernels.encoding import fit_encoding
 from foglamp.learning.growing import Grower, readable
 from foglamp.learning.planner import Course, Operators, Plan, Planner, split
 from foglamp.logs.episodes import Column, Logs
+from foglamp.policies.allowed import Allowed, numbers_of
 from foglamp.policies.graph import LEAST_PROPENSITY
 from foglamp.policies.learned import Policy
 from foglamp.policies.replay import replay
@@ -24,6 +25,7 @@ from foglamp.policies.tree import (
     count_leaves,
     follow,
     nodes,
+    substitute,
     turns,
 )
 
@@ -35,18 +37,21 @@ class TreePlanner(Planner):
     """Its plans follow one tree at every step, and remember nothing."""
 
     def __init__(
-        self, *parts: Any, columns: Mapping[str, Column], leaves: int, timed: bool, **options: Any
+        self, *parts: Any, columns: Mapping[str, Column], logs: Logs, leaves: int, **options: Any
     ) -> None:
-        """`columns` are the anchors'. Unless `timed`, a tree does not ask for the step."""
+        """`columns` are the anchors'."""
         super().__init__(*parts, nodes=1, **options)
-        count, anchors = (
-            min(len(self.steps), _MOST_STRETCHES) if timed else 1,
-            len(self.anchors.seen),
-        )
+        count = 1 if logs.continuing else min(len(self.steps), _MOST_STRETCHES)
         self._stretches, self._columns = np.array_split(self.steps, count), columns
-        step = np.repeat([stretch[0] for stretch in self._stretches], anchors)
-        tiled = {name: each[np.tile(np.arange(anchors), count)] for name, each in columns.items()}
+        anchors = np.arange(len(self.anchors.seen))
+        step = np.repeat([stretch[0] for stretch in self._stretches], len(anchors))
+        tiled = {name: each[np.tile(anchors, count)] for name, each in columns.items()}
         self._grow, self._leaves = Grower(tiled, step, leaves), leaves
+        # What is really done at each anchor, for each choice of the tree's.
+        self._done = np.repeat(np.arange(len(logs.actions))[:, None], len(anchors), axis=1)
+        if self.left is not None:
+            order = _substitutes(logs)
+            self._done = np.array([substitute(each, self.left[0].T, order) for each in self._done])
 
     def constant(self, action: int) -> Plan:
         return self._following(Leaf(action))
@@ -64,26 +69,22 @@ class TreePlanner(Planner):
             smooth, sharp = split(worth[:, 0], anchors.sharp)
             density = anchors.on_state @ state
             own = smooth @ state @ anchors.on_probes.T + density * (sharp @ anchors.state.T)
-            allowed = self.logged[self._place(step) // 2, :, None]
-            worths[step] = np.where(
-                allowed, own, np.where(allowed, own, np.inf).min(axis=0) - np.abs(own).mean()
-            )
-            masses[step] = anchors.on_probes[:, 0].clip(0) * abs(state[0]) + 1e-12
-        sums = (
-            np.nan_to_num(
-                np.hstack([sum(each[s] for s in steps) for steps in self._stretches]),
-                posinf=0,
-                neginf=0,
-            )
+            unlogged = ~self.logged[self._place(step) // 2]
+            own[unlogged] = own[~unlogged].min(axis=0) - np.abs(own).mean()
+            worths[step] = gather(np.nan_to_num(own, posinf=0, neginf=0), self._done)
+            masses[step] = anchors.on_probes[:, 0].clip(0) * np.nan_to_num(abs(state[0])) + 1e-12
+        worth, mass = (
+            np.hstack([sum(each[step] for step in steps) for steps in self._stretches])
             for each in (worths, masses)
         )
-        return self._following(self._grow(*sums))
+        return self._following(self._grow(worth, mass))
 
     def _following(self, tree: Node) -> Plan:
         plan: Plan = []
         for steps in np.split(self.steps, turns(tree)[1:]):
-            routes = follow(tree, self._columns, np.full(len(self.anchors.seen), steps[0]))[:1]
-            plan += [self._routed(tree, routes, self.logged.shape[1])] * len(steps)
+            choice = follow(tree, self._columns, np.full(len(self.anchors.seen), steps[0]))[:1]
+            routes = np.take_along_axis(self._done, choice, axis=0)
+            plan += [self._routed(tree, routes, len(self._done))] * len(steps)
         return plan
 
 
@@ -96,10 +97,12 @@ def imitate(policy: Policy, logs: Logs, leaves: int, rng: np.random.Generator) -
     columns = {name: logs.columns[name][rows] for name in policy.uses}
     grow = Grower(columns, logs.step[rows] * (not logs.continuing), leaves)
     tree = grow(-squared_distances(amounts / span, taken / span), np.ones(len(rows)))
-    return as_policy(tree, logs, policy.horizon, amounts)
+    return as_policy(tree, logs, policy.horizon, amounts, policy.allowed)
 
 
-def as_policy(tree: Node, logs: Logs, horizon: int, amounts: Floats) -> TreePolicy:
+def as_policy(
+    tree: Node, logs: Logs, horizon: int, amounts: Floats, allowed: Allowed | None
+) -> TreePolicy:
     def checked(node: Node, inside: Bools) -> Node:
         if isinstance(node, Leaf):
             share = _took(node.choice, logs, amounts)[inside].sum() / max(inside.sum(), 1)
@@ -110,6 +113,7 @@ def as_policy(tree: Node, logs: Logs, horizon: int, amounts: Floats) -> TreePoli
         )
 
     read = {node.condition.column for node in nodes(tree) if isinstance(node, Branch)}
+    read |= allowed.reads if allowed else set()
     names = [name for name in logs.roles.observed if name in read]
     return TreePolicy(
         actions=logs.actions,
@@ -119,7 +123,16 @@ def as_policy(tree: Node, logs: Logs, horizon: int, amounts: Floats) -> TreePoli
         steps=horizon,
         reads=tuple(fit_encoding(name, logs.columns[name], tame=True) for name in names),
         amounts=amounts,
+        substitutes=_substitutes(logs),
+        allowed=allowed,
     )
+
+
+def _substitutes(logs: Logs) -> Ints:
+    if (values := numbers_of(logs.actions)) is not None:
+        return np.argsort(np.abs(values - values[:, None]), kind="stable")
+    counts = np.bincount(logs.action, minlength=len(logs.actions))
+    return np.argsort(-counts - len(logs) * np.eye(len(counts)), kind="stable")
 
 
 def _took(choice: int, logs: Logs, amounts: Floats) -> Bools:

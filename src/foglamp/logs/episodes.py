@@ -154,3 +154,6 @@ class Logs:
             counts = ", ".join(f"{name} {count:,}" for name, count in self.missing.items())
             text += f"; missing cells: {counts}"
         return text
+
+
+Data = Logs

@@ -22,7 +22,8 @@ class Decision:
     supported: Any
     """Whether the data hold observations like this one, and the action among them."""
     within_limits: Any
-    """Whether the action keeps the window limits. Other budgets are not checked when acting."""
+    """Whether the action keeps the window limits and the largest change. Only `never` outranks the
+    latter. Other budgets are not checked when acting."""
 
 
 class Counting(Protocol):

@@ -24,12 +24,14 @@ def write(path: str | PathLike[str], kind: str, content: object) -> None:
         np.savez_compressed(file, header=json.dumps(header), **arrays)
 
 
-def read(path: str | PathLike[str], kind: str, classes: tuple[type, ...]) -> Any:
+def read(path: str | PathLike[str], kinds: str | tuple[str, ...], classes: tuple[type, ...]) -> Any:
     """Only `classes` are ever built, and only from plain values and arrays."""
+    kinds = (kinds,) if isinstance(kinds, str) else kinds
+    kind = " or ".join(kinds)
     try:
         with Path(path).open("rb") as file, np.load(file, allow_pickle=False) as arrays:
             header = json.loads(arrays["header"].item())
-            if header["format"] != f"foglamp {kind}":
+            if header["format"] not in [f"foglamp {each}" for each in kinds]:
                 raise PolicyError(f"{path} holds a {header['format']}, not a foglamp {kind}.")
             if header["version"] > VERSION:
                 raise PolicyError(
@@ -54,7 +56,7 @@ def _pack(value: Any, arrays: dict[str, Any]) -> Any:
         return {"fields": {key: _pack(item, arrays) for key, item in value.items()}}
     if isinstance(value, tuple):
         return [_pack(item, arrays) for item in value]
-    return value
+    return value.item() if isinstance(value, np.generic) else value
 
 
 def _unpack(value: Any, arrays: Any, classes: dict[str, type]) -> Any:

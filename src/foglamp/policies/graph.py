@@ -1,5 +1,6 @@
 """A policy that is a small graph of memory nodes, whose actions and edges are smooth in x."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -10,7 +11,7 @@ from foglamp.arrays import Bools, Floats, Ints
 from foglamp.errors import PolicyError, listing
 from foglamp.kernels.encoding import Encoding
 from foglamp.kernels.moments import chunks
-from foglamp.logs.episodes import Logs
+from foglamp.logs.episodes import Column, Logs
 from foglamp.policies import archive
 from foglamp.policies.actor import Actor, Decision
 from foglamp.policies.learned import Policy
@@ -51,26 +52,41 @@ class GraphPolicy(Policy):
                 f" Give horizon={self.horizon}."
             )
 
-    def move(self, plan: int, step: int, node: int, x: Floats) -> tuple[Ints, Ints]:
+    def move(
+        self, plan: int, step: int, node: int, x: Floats, left: Bools | None
+    ) -> tuple[Ints, Ints]:
         """Each row's action, and the node that each action would lead to (actions × rows)."""
         edge = best(self.edges[step](node, x))
-        return choose(self.plans[plan][step], node, x, edge), edge
+        return choose(self.plans[plan][step], node, x, edge, left), edge
+
+    def room(
+        self, columns: Mapping[str, Column], rows: int, last: Ints | None
+    ) -> tuple[Bools | None, Bools]:
+        """Actions × rows that the limits leave, if any, and whether those keep them all."""
+        if not self.allowed:
+            return None, np.ones(rows, bool)
+        coded = None if last is None else self.allowed.coding.action(last)
+        left, within = self.allowed.room(columns, rows, coded)
+        return left.T, within
 
     def controller(self, plan: int, logs: Logs, rows: Ints) -> Controller:
         columns, in_logs = self.columns_in(logs), self.actions_in(logs)
         parts = list(chunks(len(rows)))
+        seen = [{name: each[rows[part]] for name, each in columns.items()} for part in parts]
         observations = [
-            self.observer({name: each[some] for name, each in columns.items()}, len(some))
-            for some in (rows[part] for part in parts)
+            self.observer(own, len(rows[p])) for own, p in zip(seen, parts, strict=True)
         ]
 
         def at(step: int) -> Moves:
             nodes, _, next_nodes, _ = self.edges[step].hidden.shape
             shape = (len(logs.actions), nodes, len(rows))
             chance, edges = np.zeros(shape, bool), np.zeros(shape, np.int8)
-            for part, x in zip(parts, observations, strict=True):
+            for part, own, x in zip(parts, seen, observations, strict=True):
                 for node in range(nodes):
-                    action, edges[in_logs, node, part] = self.move(plan, step, node, x)
+                    # Where the last action matters, each one has an equal run of the nodes.
+                    last = np.array([node * len(in_logs) // nodes]) if step else None
+                    left = self.room(own, len(x), last)[0]
+                    action, edges[in_logs, node, part] = self.move(plan, step, node, x, left)
                     chance[in_logs, node, part] = action == np.arange(len(in_logs))[:, None]
             return Moves(chance, edges, next_nodes)
 
@@ -93,6 +109,7 @@ class Memory:
     """Actions × episodes: the node that each action, if taken, leads to."""
     advice: Ints
     supported: Bools
+    within_limits: Bools
     seen: str
     """A hash of the last observation."""
 
@@ -109,6 +126,7 @@ class GraphActor(Actor[Memory]):
             edges=np.zeros((len(policy.actions), size), int),
             advice=np.zeros(size, int),
             supported=np.ones(size, bool),
+            within_limits=np.ones(size, bool),
             seen="",
         )
 
@@ -125,10 +143,14 @@ class GraphActor(Actor[Memory]):
             taken = chances(previous_action, policy.actions, size).argmax(axis=0)
         node, x = memory.edges[taken, np.arange(size)], policy.observer(columns, size)
 
+        left, within = policy.room(
+            columns, size, taken if memory.step or previous_action is not None else None
+        )
         advice, edges = np.empty(size, int), np.empty_like(memory.edges)
         for plan, at in set(zip(memory.plan.tolist(), node.tolist(), strict=True)):
             rows = (memory.plan == plan) & (node == at)
-            advice[rows], edges[:, rows] = policy.move(plan, memory.step, at, x[rows])
+            own = None if left is None else left[:, rows]
+            advice[rows], edges[:, rows] = policy.move(plan, memory.step, at, x[rows], own)
         supported = (x @ policy.propensity)[np.arange(size), advice] > LEAST_PROPENSITY
         for name, column in columns.items():
             supported &= policy.encodings[name].familiar(column)
@@ -138,6 +160,7 @@ class GraphActor(Actor[Memory]):
             edges=edges,
             advice=advice,
             supported=supported,
+            within_limits=within,
             seen=archive.fingerprint(columns),
         )
         return self._decision().action
@@ -149,5 +172,6 @@ class GraphActor(Actor[Memory]):
         memory = self._memory
         if self._batched:
             actions = np.array(self.policy.actions)[memory.advice]
-            return Decision(actions, memory.supported.copy(), np.ones_like(memory.supported))
-        return Decision(self.policy.actions[memory.advice[0]], bool(memory.supported[0]), True)
+            return Decision(actions, memory.supported.copy(), memory.within_limits.copy())
+        action = self.policy.actions[memory.advice[0]]
+        return Decision(action, bool(memory.supported[0]), bool(memory.within_limits[0]))

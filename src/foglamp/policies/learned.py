@@ -14,6 +14,7 @@ from foglamp.logs.episodes import Column, Logs
 from foglamp.logs.labels import Label
 from foglamp.logs.roles import Roles
 from foglamp.policies import archive
+from foglamp.policies.allowed import Allowed
 from foglamp.policies.observations import as_column
 from foglamp.policies.rules import action_index
 
@@ -31,6 +32,7 @@ class Policy(ABC):
     budgets: dict[str, float]
     data_hash: str = ""
     verdict: str | None = None
+    allowed: Allowed | None = None
 
     @property
     @abstractmethod

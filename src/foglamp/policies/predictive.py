@@ -21,6 +21,7 @@ from foglamp.psr.coding import Coding
 from foglamp.psr.operators import Operators
 
 _MOST_LEVERAGE = 1.0
+_NEARLY_1 = 1 - 1e-15
 
 
 @dataclass(frozen=True, kw_only=True, repr=False, eq=False)
@@ -70,15 +71,26 @@ class StatePolicy(Policy):
     def _one_hot(self) -> Floats:
         return np.eye(len(self.actions))
 
-    def choose(self, state: Floats, step: int) -> tuple[Floats, Bools | bool]:
-        """The coded action for one state or a batch, and whether it is within the limits."""
-        return self.settle(state, step, self.score(state, self.left(step)))
+    def choose(self, state: Floats, step: int, room: Any = None) -> tuple[Floats, Bools | bool]:
+        """The coded action for one state or a batch, and whether it is within the window limits.
+        `room` is what the hard limits leave."""
+        return self.settle(state, step, self.score(state, self.left(step)), room)
 
-    def settle(self, state: Floats, step: int, score: Floats) -> tuple[Floats, Bools | bool]:
+    def settle(
+        self, state: Floats, step: int, score: Floats, room: Any
+    ) -> tuple[Floats, Bools | bool]:
         """As `choose`, for given scores."""
+        if room is not None and self.actions:
+            score = np.where(room.reshape(score.shape), score, -np.inf)
+        elif room is not None:
+            score = score.clip(
+                *np.arctanh(room.clip(-_NEARLY_1, _NEARLY_1)).reshape(2, *score.shape)
+            )
         if not self.windows:
             return self.preferred(score), True
-        action, within = shield(self, np.atleast_2d(state), self.left(step), np.atleast_2d(score))
+        action, within = shield(
+            self, np.atleast_2d(state), self.left(step), np.atleast_2d(score), room
+        )
         return action.reshape(score.shape), within
 
     def states_in(self, logs: Logs) -> Floats:
@@ -130,7 +142,14 @@ class StateActor(Actor[Memory]):
         seen, familiar = self._coded(observation)
         taken = memory.action if previous_action is None else self._taken(previous_action)
         state = filter.shift(memory.state, taken, seen) if memory.step else filter.begin(seen)
-        action, within = policy.choose(state, memory.step)
+        if policy.allowed:
+            room, kept = policy.allowed.room(
+                self._columns(observation), self._size, taken if taken.size else None
+            )
+            action, within = policy.choose(state, memory.step, room)
+            within = within & kept
+        else:
+            action, within = policy.choose(state, memory.step)
         bare = policy.template is None and not isinstance(observation, np.ndarray)
         self._memory = Memory(memory.step + 1, state, action, within, familiar, bare)
         return self._advice()

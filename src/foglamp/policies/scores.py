@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from foglamp.arrays import Floats, Ints, gather
+from foglamp.arrays import Bools, Floats, Ints, gather
 from foglamp.kernels.features import Features, join
 from foglamp.logs.episodes import Column
 
@@ -52,11 +52,13 @@ class Scores:
         return scores.reshape(actions, next_nodes, len(x))
 
 
-def choose(values: Scores, node: int, x: Floats, edge: Ints) -> Ints:
-    """Each row's best action, given the node that each action leads to (actions × rows)."""
+def choose(values: Scores, node: int, x: Floats, edge: Ints, left: Bools | None = None) -> Ints:
+    """Each row's best action, given the node that each leads to and whether it is `left` by the
+    limits (both actions × rows)."""
     scores = values(node, x)
     first = scores.shape[1] * np.arange(len(scores))[:, None]
-    return best(gather(scores.reshape(-1, len(x)), first + edge))
+    scores = gather(scores.reshape(-1, len(x)), first + edge)
+    return best(scores if left is None else np.where(left, scores, -np.inf))
 
 
 def best(scores: Floats) -> Ints:

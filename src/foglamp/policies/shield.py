@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from itertools import product
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -25,7 +25,7 @@ class Window:
 
 
 def shield(
-    policy: "StatePolicy", state: Floats, left: float, score: Floats
+    policy: "StatePolicy", state: Floats, left: float, score: Floats, room: Any
 ) -> tuple[Floats, Bools]:
     """For each state, the action nearest to the policy's own that is within the limits, or else
     the least risky. Then whether it is within them.
@@ -39,6 +39,8 @@ def shield(
         longest = max(window.steps for window in policy.windows.values())
         holds = np.unique([1, -(-longest // 3), longest])
         options, distance = _options(policy, action[risky], score[risky])
+        if room is not None and not policy.actions:
+            options = options.clip(*room[:, risky, None])
         options, distance = options.repeat(len(holds), axis=1), distance.repeat(len(holds), axis=1)
         over = _excess(
             policy,
@@ -47,6 +49,7 @@ def shield(
             options.reshape(distance.size, -1),
             np.resize(holds, distance.size),
         ).reshape(distance.shape)
+        over[np.isinf(distance)] = np.inf  # A hard limit bars it.
         chosen = np.arange(len(risky)), np.lexsort([distance, over.clip(0)])[:, 0]
         action[risky], excess[risky] = options[chosen], over[chosen]
     return action, excess <= 0

@@ -7,13 +7,15 @@ from typing import Any, Literal
 
 import numpy as np
 
-from foglamp.arrays import Bools, Floats, Ints
+from foglamp.arrays import Bools, Floats, Ints, Values
 from foglamp.kernels.encoding import Encoding
 from foglamp.logs.episodes import Column, Logs
 from foglamp.logs.labels import label_key
 from foglamp.policies import archive
 from foglamp.policies.actor import Actor, Decision
+from foglamp.policies.allowed import numbers_of
 from foglamp.policies.learned import Policy
+from foglamp.policies.rules import amounts
 
 
 @dataclass(frozen=True)
@@ -84,6 +86,12 @@ def follow(node: Node, columns: Mapping[str, Column], step: Ints) -> Ints:
     return np.where(node.condition.holds(columns, step), *sides)
 
 
+def substitute(choice: Ints, left: Bools, substitutes: Ints) -> Ints:
+    """For each row, the first of its choice's substitutes that is `left` (rows × actions)."""
+    order = substitutes[choice]
+    return order[np.arange(len(choice)), np.take_along_axis(left, order, axis=1).argmax(axis=1)]
+
+
 @dataclass(frozen=True, kw_only=True, repr=False, eq=False)
 class TreePolicy(Policy):
     root: Node
@@ -91,6 +99,8 @@ class TreePolicy(Policy):
     reads: tuple[Encoding, ...]
     amounts: Floats
     """Choices × action columns, if actions are continuous."""
+    substitutes: Ints
+    """For each label: all of them, in the order in which they stand in if a limit bars it."""
 
     @property
     def horizon(self) -> int:
@@ -103,14 +113,35 @@ class TreePolicy(Policy):
     def start(self, *, batch: int | None = None, seed: Any = None) -> "TreeActor":
         return TreeActor(self, batch, seed)
 
+    def decide(
+        self, columns: Mapping[str, Column], step: Ints, last: Values | None
+    ) -> tuple[Values, Bools, Bools]:
+        """Each row's action as logs hold them, whether it is supported, and within the limits."""
+        choice, supported = follow(self.root, columns, step)
+        action: Values = choice if self.actions else self.amounts[choice]
+        if not self.allowed:
+            return action, supported > 0, np.ones(len(step), bool)
+        coding = self.allowed.coding
+        room, within = self.allowed.room(
+            columns, len(step), None if last is None else coding.action(last)
+        )
+        if self.actions:
+            return substitute(choice, room, self.substitutes), supported > 0, within
+        return action.clip(*coding.amounts(room)), supported > 0, within
+
     def choices_in(self, logs: Logs) -> Callable[[int], Ints]:
         """The action in every row, if the row came at a given step."""
         columns, in_logs = self.columns_in(logs), self.actions_in(logs)
-        at = cache(lambda step: in_logs[follow(self.root, columns, np.full(len(logs), step))[0]])
+        at = cache(lambda step: in_logs[self.decide(columns, np.full(len(logs), step), None)[0]])
         return lambda step: at(max(turn for turn in turns(self.root) if turn <= step))
 
     def __repr__(self) -> str:
-        return "\n".join(self._lines(self.root, "if", ""))
+        lines = [*self._lines(self.root, "if", "")]
+        if self.allowed:
+            instead = "nearest" if numbers_of(self.actions) is not None else "most often logged"
+            lines += [f"But {words}." for words in self.allowed.words]
+            lines += [f"Where that bars the tree's choice, take the {instead} one that is left."]
+        return "\n".join(lines)
 
     def _lines(self, node: Node, word: str, indent: str) -> Iterator[str]:
         if isinstance(node, Leaf):
@@ -136,8 +167,9 @@ class TreePolicy(Policy):
 class Memory:
     step: int
     """Of the next decision."""
-    choice: Ints
+    action: Values
     supported: Bools
+    within_limits: Bools
     seen: str
     """A hash of the last observation."""
     bare: bool
@@ -149,26 +181,31 @@ class TreeActor(Actor[Memory]):
 
     def __init__(self, policy: TreePolicy, batch: int | None, seed: Any) -> None:
         super().__init__(batch, seed)
-        self.policy, self._memory = policy, Memory(0, np.zeros(0, int), np.zeros(0, bool), "", True)
+        none = np.zeros(0, bool)
+        self.policy, self._memory = policy, Memory(0, none, none, none, "", True)
 
     def act(self, observation: Any, *, previous_action: Any = None) -> Any:
-        policy, columns = self.policy, self._columns(observation)
-        choice, supported = follow(policy.root, columns, np.full(self._size, self.step))
-        known = [policy.encodings[name].familiar(column) for name, column in columns.items()]
+        policy, columns, size = self.policy, self._columns(observation), self._size
+        last = self._memory.action if self.step else None
+        if previous_action is not None and policy.allowed and policy.allowed.remembers:
+            bounds = policy.allowed.coding.action_bounds
+            last = amounts(previous_action, policy.roles.action_columns, bounds, size)
+        action, supported, within = policy.decide(columns, np.full(size, self.step), last)
+        for name, column in columns.items():
+            supported &= policy.encodings[name].familiar(column)
         seen, bare = archive.fingerprint(columns), not isinstance(observation, np.ndarray)
-        self._memory = Memory(self.step + 1, choice, np.all([supported, *known], 0), seen, bare)
+        self._memory = Memory(self.step + 1, action, supported, within, seen, bare)
         return self._decision().action
 
     def saw(self, observation: Any) -> bool:
         return archive.fingerprint(self._columns(observation)) == self._memory.seen
 
     def _decision(self) -> Decision:
-        policy, memory = self.policy, self._memory
-        single = memory.bare and policy.amounts.shape[1] == 1
-        options: Any = policy.actions or (
-            policy.amounts[:, 0].tolist() if single else policy.amounts.copy()
-        )
+        labels, memory = self.policy.actions, self._memory
+        action = np.array(labels)[memory.action] if labels else memory.action.copy()
+        if memory.bare and action.shape[1:] == (1,):
+            action = action[:, 0]
         if self._batched:
-            supported = memory.supported.copy()
-            return Decision(np.array(options)[memory.choice], supported, np.ones_like(supported))
-        return Decision(options[memory.choice[0]], bool(memory.supported[0]), True)
+            return Decision(action, memory.supported.copy(), memory.within_limits.copy())
+        one = action[0] if action.ndim > 1 else action.item()
+        return Decision(one, bool(memory.supported[0]), bool(memory.within_limits[0]))

@@ -44,8 +44,28 @@ class Forecast:
     """False once the history or the plan has gone far outside the logs. Bands are then infinite."""
 
 
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Ensemble:
+    """Fits to the same logs."""
+
+    coding: Coding
+    members: tuple[Operators, ...]
+    edged: Operators
+    """The first, with a leverage that reaches 1 at the edge of the data."""
+    free_running: bool
+
+    @classmethod
+    def of(cls, fits: Sequence[Dynamics]) -> "Ensemble":
+        return cls(
+            coding=fits[0].coding,
+            members=tuple(each.operators for each in fits),
+            edged=bounded(fits[0], near_logger=not fits[0].coding.actions),
+            free_running=all(each.free_running for each in fits),
+        )
+
+
 def forecast(
-    members: Sequence[Dynamics],
+    ensemble: Ensemble,
     familiar: bool,
     seen: Floats,
     taken: Floats,
@@ -54,28 +74,26 @@ def forecast(
     level: float,
     rng: np.random.Generator,
 ) -> Forecast:
-    """Pools the `members`, which are fits to the same logs. The arrays are coded, and
-    `familiar` says whether the logs hold values like the history's."""
-    states = [m.operators.filter.run(seen, taken, np.arange(len(seen)))[-1] for m in members]
-    runs = [
-        _simulate(m.operators, state, plan, rng) for m, state in zip(members, states, strict=True)
-    ]
+    """The arrays are coded, and `familiar` says whether the logs hold values like the history's."""
+    members = ensemble.members
+    states = [m.filter.run(seen, taken, np.arange(len(seen)))[-1] for m in members]
+    runs = [_simulate(m, state, plan, rng) for m, state in zip(members, states, strict=True)]
     steps = [
         [np.concatenate(parts) for parts in zip(*step, strict=True)]
         for step in zip(*runs, strict=True)
     ]
     observations = np.transpose([_summary(step[:3], level) for step in steps], (1, 2, 0))
-    if all(member.free_running for member in members):
+    if ensemble.free_running:
         # These were fitted without noise, and noise would shift the mean of a curved system.
-        paths = [m.operators.forward(state, plan) for m, state in zip(members, states, strict=True)]
+        paths = [m.forward(state, plan) for m, state in zip(members, states, strict=True)]
         observations[0] = np.mean(paths, axis=0).T
     earned = np.transpose([_summary(step[3:], level) for step in steps], (1, 2, 0))
-    supported = familiar & _supported(members[0], states[0], plan)
+    supported = familiar & _supported(ensemble.edged, states[0], plan)
     for summary in (observations, earned):
         summary[1, :, ~supported], summary[2, :, ~supported] = -np.inf, np.inf
     outcomes = map(Band.around, *earned)
     return Forecast(
-        observations=_decoded(members[0].coding, observations),
+        observations=_decoded(ensemble.coding, observations),
         reward=next(outcomes) if roles.reward else None,
         costs=dict(zip(roles.costs, outcomes, strict=False)),
         survival=np.array([step[2].mean() for step in steps]),
@@ -83,8 +101,7 @@ def forecast(
     )
 
 
-def _supported(dynamics: Dynamics, state: Floats, plan: Floats) -> Bools:
-    operators = bounded(dynamics, near_logger=not dynamics.coding.actions)
+def _supported(operators: Operators, state: Floats, plan: Floats) -> Bools:
     leverage = []
     for action in plan:
         leverage.append(operators.leverage(operators.filter.pair(state, action)[1]))

@@ -44,6 +44,7 @@ def result(learned: "Result", full: bool) -> Page:
     lead += [
         f"Budget ({learned.limit(name)}): {verdict}." for name, verdict in learned.verdicts.items()
     ]
+    lead += [f"Hard limit: {words}." for words in learned.hard_limits]
     parts = [
         Section("Values against budgets", [*_values(learned, full)]),
         Section("The rule", [*_rule(learned)]),
@@ -147,10 +148,9 @@ def ranking(found: "Ranking", full: bool) -> Page:
             intervals(name, {place.name: place.estimate.totals[name] for place in found.places})
             for name in best.totals
         ]
-    name = next(place.name for place in found.places if place.estimate is best)
     lead = [
         f"It has the highest lower bound on {best.reward_name}. Costs play no part in the order.",
-        f"The details and checks below are for {name}.",
+        f"The details and checks below are for {found.best.name}.",
         *_cautions(best),
     ]
     parts = [Section("The ranking", values), *(sections.details(best) if full else ())]

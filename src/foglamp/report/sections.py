@@ -56,10 +56,10 @@ def _correction(estimate: "Estimate") -> Iterator[Part]:
 def _over_time(evidence: "Evidence") -> Iterator[Part]:
     from foglamp.report.figures import paths
 
-    ledger, logs, courses = evidence.ledger, evidence.model.logs, {"policy": evidence.course}
+    ledger, courses = evidence.ledger, {"policy": evidence.course}
     if ledger.horizon == 1 or np.isnan(evidence.course.outcomes[ledger.names[0]]).any():
         return
-    if not evidence.of_logger and (logs.continuing or ledger.horizon <= logs.horizon):
+    if not evidence.of_logger and evidence.model.knows_logger(ledger):
         courses["as logged"] = evidence.model.course(ledger, Logged())
     yield "What to expect at each step, from 0. These are point estimates, without intervals."
     for name in evidence.course.outcomes:

@@ -1,28 +1,20 @@
 """The distribution of an episode's total, or of one step's reward or cost."""
 
 from dataclasses import dataclass, replace
-from functools import cached_property, partial
+from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from foglamp.arrays import Floats, Ints
-from foglamp.errors import FoglampError, require_count, require_number, require_share
-from foglamp.logs.episodes import Logs
+from foglamp.arrays import Floats
+from foglamp.errors import require_number, require_share
 from foglamp.results.interval import Interval
-from foglamp.results.ledger import Ledger
 from foglamp.results.measurement import Measurement
-from foglamp.results.questions import Question
 from foglamp.results.tables import aligned
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-_MOST_LEVELS = 40
-_TAILS = np.array([0.001, 0.003, 0.01, 0.025])
-_SHARES = np.r_[0, _TAILS, np.linspace(0.05, 0.95, 25), 1 - _TAILS[::-1], 1]
-_MOST_MULTIPLES = 255
-_TOTAL_THRESHOLDS = 1024
 _SHOWN = (0.05, 0.25, 0.5, 0.75, 0.95)
 
 
@@ -35,6 +27,10 @@ class Distribution:
     """None for the episode's total."""
     knots: Floats
     """Rising values, between which the chance of being over one is taken to be linear."""
+    smooth: bool
+    """Whether the intervals may count on that too."""
+    hair: float
+    """Knots stand this far under their values, so that rounding cannot change a value's side."""
     over: Measurement
     """Of the chance of being over each knot."""
     step_range: float
@@ -56,17 +52,24 @@ class Distribution:
 
     def chance_over(self, threshold: float) -> Interval:
         require_number("threshold", threshold)
-        under = (1, None, 1)
-        return Interval(
-            *map(float, map(partial(np.interp, threshold, self.knots), self.curve, under))
-        )
+        before, after = self.knots.searchsorted(threshold, "right") - np.array([1, 0])
+        ends = [threshold] * 2
+        if not self.smooth and 0 < after < len(self.knots):
+            at_knot = threshold - self.knots[before] < 4 * self.hair
+            ends = [self.knots[before if at_knot else after], self.knots[before]]
+        found = map(np.interp, [threshold, *ends], [self.knots] * 3, self.curve, (1, None, 1))
+        value, low, high = map(float, found)
+        return Interval(value, min(low, value), max(high, value))
 
     def quantile(self, share: float) -> Interval:
         """The value that this share of episodes stays at or under."""
         require_share("share", share)
-        digits = 7 - int(np.log10(np.ptp(self.knots)))
-        found = (np.interp(share, 1 - each, self.knots) for each in self.curve)
-        return Interval(*(round(float(each), digits) + 0.0 for each in found))
+        found = np.array([np.interp(share, 1 - each, self.knots) for each in self.curve])
+        if not self.smooth:
+            found[1] = self.knots[self.knots.searchsorted(found[1], "right") - 1]
+            found[2] = self.knots[self.knots.searchsorted(found[2])]
+        digits = int(-np.log10(self.hair)) - 1
+        return Interval(*(round(each, digits) + 0.0 for each in found.tolist()))
 
     def cvar(self, share: float = 0.05) -> Interval:
         """The mean over the worst `share` of episodes: the highest costs, or the lowest rewards."""
@@ -108,52 +111,7 @@ class Distribution:
         return f"{self.title}{flaw}:\n{aligned(self.summary().items())}"
 
 
-def ask(logs: Logs, ledger: Ledger, name: str, step: int | None) -> tuple[Question, Floats, Ints]:
-    """What to measure. Then the knots, and for each, which of the thresholds stands for it."""
-    outcome = ledger.index(name)
-    seen = np.append(logs.outcomes[:, outcome], [ledger.afterward[outcome]] * ledger.terminates)
-    levels = np.unique(seen)
-    if step is not None:
-        require_count("step", step, 0)
-        if step >= ledger.horizon:
-            raise FoglampError(f"Steps count from 0 to {ledger.horizon - 1}, so not {step}.")
-        ledger = replace(ledger, horizon=step + 1)
-    question = Question(about="last", ledger=ledger, outcome=outcome, thresholds=levels)
-    if step is None and ledger.horizon > 1:
-        least, most = (end[outcome] for end in ledger.range)
-        spacing = _spacing(levels, most - least) if ledger.discount == 1 else 0.0
-        question = replace(question, about="total", spacing=spacing)
-        if not spacing:
-            knots = np.linspace(least - _hair(levels), most + _hair(levels), _TOTAL_THRESHOLDS)
-            return replace(question, thresholds=knots), knots, np.arange(len(knots))
-        levels = spacing * np.arange(np.floor(least / spacing + 1e-9), most / spacing + 1 - 1e-9)
-    elif len(levels) > _MOST_LEVELS:
-        # A value that many rows share gets a knot on either side, so that it stays a jump.
-        values, count = np.unique(np.quantile(seen, _SHARES, method="lower"), return_counts=True)
-        jumps = (count > 1) | (values == values[0]) | (values == 0)
-        knots = np.union1d(values, values[jumps] - _hair(levels))
-        return replace(question, thresholds=knots), knots, np.arange(len(knots))
-    reach = question.spacing / 2 or 1
-    between = np.r_[levels[0] - reach, (levels[1:] + levels[:-1]) / 2, levels[-1] + reach]
-    knots = np.column_stack([levels - _hair(levels), levels]).ravel()
-    return replace(question, thresholds=between), knots, (np.arange(len(knots)) + 1) // 2
-
-
 def _trapezoids(knots: Floats, *ends: float) -> Floats:
     """Each knot's weight in an integral between two ends."""
     gaps = np.diff(knots.clip(min(ends), max(ends)))
     return (np.append(gaps, 0) + np.append(0, gaps)) / 2
-
-
-def _hair(levels: Floats) -> float:
-    return 1e-9 * float(np.ptp(levels)) + 1e-13 * float(np.abs(levels).max()) or 1e-9
-
-
-def _spacing(levels: Floats, span: float) -> float:
-    """What every level is a multiple of, if a total can take few enough values. Else 0."""
-    gap = np.diff(np.union1d(levels, [0])).min(initial=span or 1)
-    for spacing in gap / np.arange(1, 11):
-        multiples = levels / spacing
-        if span / spacing <= _MOST_MULTIPLES and np.allclose(multiples, multiples.round(), 0, 1e-6):
-            return float(spacing)
-    return 0.0

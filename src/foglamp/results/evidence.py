@@ -11,8 +11,9 @@ from foglamp.policies.playing import AnyPolicy
 from foglamp.policies.rules import Logged
 from foglamp.results.course import Course
 from foglamp.results.diagnostics import Diagnostic, Diagnostics, correction, overlap
-from foglamp.results.distribution import Distribution, ask
+from foglamp.results.distribution import Distribution
 from foglamp.results.interval import Interval
+from foglamp.results.knots import ask
 from foglamp.results.ledger import Ledger
 from foglamp.results.measurement import Measurement
 from foglamp.results.questions import ever_over
@@ -59,15 +60,17 @@ class Evidence(HoldsLogs):
 
     @np.errstate(over="ignore", invalid="ignore")
     def distribution(self, name: str, step: int | None) -> Distribution:
-        if name in self.ledger.flags:
+        if self.ledger.names[self.ledger.index(name)] in self.ledger.flags:
             raise FoglampError(f"{name!r} is a chance. Ask about {self.ledger.flags[name]!r}.")
-        question, knots, index = ask(self.model.logs, self.ledger, name, step)
+        question, knots, index, hair = ask(self.model.logs, self.ledger, name, step)
         (over,), _ = self.model.measure(question, self._policy)
         return Distribution(
             name=name,
             step=step,
             knots=knots,
-            over=over.mixed(np.eye(len(question.thresholds))[index]),
+            smooth=question.about == "last",
+            hair=hair,
+            over=over.picked(index),
             step_range=float((self.ledger.high - self.ledger.low)[question.outcome]),
             is_cost=name != self.ledger.names[0],
             identified=self.identified,

@@ -11,7 +11,7 @@ from foglamp.report.reportable import Reportable
 from foglamp.results.caveats import assumptions
 from foglamp.results.diagnostics import Diagnostic, Diagnostics, overlap
 from foglamp.results.estimate import assumed, plain
-from foglamp.results.ledger import Totals, open_ledger
+from foglamp.results.ledger import Totals, check_totals, open_ledger
 from foglamp.results.tables import aligned
 
 if TYPE_CHECKING:
@@ -43,6 +43,7 @@ def read_as(summary: Summary) -> str:
 
 
 def inspect(model: "Model", totals: Totals) -> Inspection:
+    check_totals(totals)
     logs = model.logs
     return Inspection(
         summary=summarise(logs),

@@ -14,4 +14,4 @@ class Interval:
     def __str__(self) -> str:
         width = self.high - self.low
         digits = int(np.clip(2 - np.floor(np.log10(width)), 0, 12)) if width > 0 else 3
-        return f"{self.value:,.{digits}f} [{self.low:,.{digits}f}, {self.high:,.{digits}f}]"
+        return "{:z,.{d}f} [{:z,.{d}f}, {:z,.{d}f}]".format(*vars(self).values(), d=digits)

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from numbers import Real
-from typing import TypedDict
+from typing import TypedDict, Unpack
 
 import numpy as np
 
@@ -117,25 +117,16 @@ def check_totals(totals: Totals) -> None:
         raise FoglampError(f"discount must be above 0 and at most 1, not {discount!r}.")
 
 
-def open_ledger(
-    logs: Logs,
-    *,
-    horizon: int | None = None,
-    discount: float = 1.0,
-    bounds: Bounds | None = None,
-    after_termination: Mapping[str, float] | None = None,
-) -> Ledger:
-    check_totals(
-        {
-            "horizon": horizon,
-            "discount": discount,
-            "bounds": bounds,
-            "after_termination": after_termination,
-        }
+def open_ledger(logs: Logs, **totals: Unpack[Totals]) -> Ledger:
+    check_totals(totals)
+    horizon, discount, bounds = (
+        totals.get("horizon"),
+        totals.get("discount", 1.0),
+        totals.get("bounds"),
     )
     if logs.roles.reward is None:
         raise FoglampError('No column is named as the reward. Add reward="COLUMN" to the roles.')
-    names, after = logs.roles.outcomes, dict(after_termination or {})
+    names, after = logs.roles.outcomes, dict(totals.get("after_termination") or {})
     if horizon is None and logs.continuing:
         raise FoglampError("The logs are one continuing record: give horizon=, in steps.")
     horizon = logs.horizon if horizon is None else horizon

@@ -59,8 +59,7 @@ def _answer(logs: Logs, followed: Floats, question: Question) -> Measurement:
         mass = _masses(logs, followed, horizon)[1] * (logs.terminated | (step == horizon - 1))
     rows = np.flatnonzero(step < horizon)
     last = rows[np.append(step[rows][1:] == 0, True)]
-    values = logs.outcomes[rows, question.outcome]
-    answers = question.of_episodes(values, step[rows], logs.terminated[rows])
+    answers = question.in_logs(logs)
     return question.among(answers, mass[last], group[logs.episode[last]], group.max() + 1)
 
 
@@ -97,9 +96,13 @@ def _masses(logs: Logs, followed: Floats, horizon: int) -> tuple[list[Ints], Flo
 
 def _require_seen(logs: Logs, horizon: int) -> None:
     if horizon > logs.horizon:
+        seen = (
+            "The record is studied in blocks of"
+            if logs.continuing
+            else "The logging policy was seen for"
+        )
         raise FoglampError(
-            f"The logging policy was seen for {logs.horizon} steps at a time, so what it does over"
-            f" {horizon} is not known."
+            f"{seen} {logs.horizon} steps, so the logger's results over {horizon} are not known."
         )
 
 

@@ -94,6 +94,9 @@ class Measurement:
         """Of some sums of the totals. `weights`, sums × totals, are not negative."""
         return self._each(lambda _, array: weights @ array)
 
+    def picked(self, totals: Ints) -> "Measurement":
+        return self._each(lambda _, array: array[totals])
+
     def with_total(self, index: int, other: "Measurement") -> "Measurement":
         """With one total replaced by the only one of `other`, from the same estimator."""
         here = np.arange(len(self.value)) == index

@@ -4,11 +4,13 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
+from os import PathLike
 from typing import Any, Unpack
 
 import numpy as np
 
-from foglamp.logs.episodes import Logs
+from foglamp.logs.episodes import Data, Logs
+from foglamp.policies import archive
 from foglamp.policies.playing import AnyPolicy, require_policy
 from foglamp.results.caveats import assumptions, notes
 from foglamp.results.course import Course, Moment
@@ -40,6 +42,20 @@ class Model(ABC):
     @abstractmethod
     def settings(self) -> dict[str, Any]:
         """How it was fitted, for a report."""
+
+    @property
+    def saved(self) -> object:
+        """What a file keeps of it. It holds no logged rows."""
+        return None
+
+    @property
+    def data(self) -> Data:
+        """All the logs. If they are in shards, `logs` is only the first."""
+        return self.logs
+
+    def save(self, path: str | PathLike[str]) -> None:
+        """`load(path, logs)` reads it."""
+        archive.write(path, "model", (self.saved, self.data.roles, self.data.digest()))
 
     def evaluate(
         self, policy: AnyPolicy, *, level: float = 0.95, **totals: Unpack[Totals]
@@ -104,6 +120,10 @@ class Model(ABC):
         )
         evidence.identified = estimate.identified
         return replace(estimate, evidence=evidence)
+
+    def knows_logger(self, ledger: Ledger) -> bool:
+        """Whether the logs give the logger's own totals."""
+        return ledger.horizon <= self.logs.horizon or (self.logs.continuing and not ledger.flags)
 
     def notes(self, ledger: Ledger) -> tuple[str, ...]:
         return notes(self.logs, ledger)

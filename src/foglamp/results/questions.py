@@ -8,6 +8,7 @@ from typing import Literal
 import numpy as np
 
 from foglamp.arrays import Bools, Floats, Ints
+from foglamp.logs.episodes import Logs
 from foglamp.results.ledger import Ledger
 from foglamp.results.measurement import Measurement
 
@@ -74,6 +75,14 @@ class Question:
             return np.where(short, ended * self.afterward, values[last])
         after = ended * self.afterward * self.ledger.after_each()[step[last]]
         return np.add.reduceat(values * self.ledger.discounts[step], first) + after
+
+    def in_logs(self, logs: Logs) -> Floats:
+        """The same in each logged episode, whole or not, or in each stretch of a record."""
+        step = logs.step % self.horizon if logs.continuing else logs.step
+        rows = step < self.horizon
+        return self.of_episodes(
+            logs.outcomes[rows, self.outcome], step[rows], logs.terminated[rows]
+        )
 
     def among(self, answers: Floats, weight: Floats, group: Ints, groups: int) -> Measurement:
         """The weighted share of some episodes whose `answers` are over each threshold."""

@@ -45,8 +45,15 @@ class Ranking(Reportable):
 
     @property
     def estimate(self) -> Estimate:
-        """Of the best policy besides the logger's."""
-        return next((p for p in self.places if p.name != _LOGGER), self.places[0]).estimate
+        return self.best.estimate
+
+    @property
+    def best(self) -> Ranked:
+        """Besides the logger."""
+        others = (
+            p for p in self.places if not (p.estimate.evidence and p.estimate.evidence.of_logger)
+        )
+        return next(others, self.places[0])
 
     def rows(self) -> list[list[Any]]:
         reward = self.estimate.reward_name
@@ -95,7 +102,7 @@ def rank(
     if not isinstance(named.get(_LOGGER, Logged()), Logged):
         raise FoglampError(f"{_LOGGER!r} names the logging policy. Give yours another name.")
     logger = next((name for name, each in named.items() if isinstance(each, Logged)), _LOGGER)
-    if model.logs.continuing or ledger.horizon <= model.logs.horizon:
+    if model.knows_logger(ledger):
         named[logger] = Logged()
     found = model.estimates(ledger, joint_level(level, len(named)), [*named.values()])
     estimates = dict(sorted(zip(named, found, strict=True), key=lambda each: -each[1].reward.low))

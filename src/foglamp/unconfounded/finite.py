@@ -3,13 +3,14 @@
 With nothing hidden, the state is its own proxy, and each bridge is a regression on it.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
 
 from foglamp.arrays import Floats
+from foglamp.bridge.blueprint import Settings
 from foglamp.bridge.equations import violation
 from foglamp.bridge.model import BridgeModel
 from foglamp.logs.episodes import Logs
@@ -30,7 +31,7 @@ class Regressions:
     logs: Logs
     memory: Floats
     """Rows × what the past evidently adds to the present."""
-    fit: Callable[[Logs], BridgeModel]
+    settings: Settings
     _last: list[tuple[BridgeModel, _Tables]] = field(default_factory=list)
 
     @cached_property
@@ -39,7 +40,7 @@ class Regressions:
         if self.memory.size:
             return None
         model = self._on(self.memory)
-        return None if model.flaw else model
+        return None if model.blueprint.flaw else model
 
     def measure(
         self, asked: Ledger | Question, *policies: AnyPolicy
@@ -81,4 +82,4 @@ class Regressions:
         return self._on(self._past)
 
     def _on(self, memory: Floats) -> BridgeModel:
-        return self.fit(with_covariates(self.logs, memory))
+        return BridgeModel.of(with_covariates(self.logs, memory), self.settings)

@@ -1,33 +1,30 @@
 """The predictive-state model: for logs in which nothing hidden swayed the actions."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
+from foglamp.bridge.blueprint import Settings
 from foglamp.bridge.checks import INSUFFICIENT
 from foglamp.bridge.equations import FALSE_ALARMS
 from foglamp.bridge.model import BridgeModel
 from foglamp.logs.episodes import Logs
 from foglamp.policies.playing import AnyPolicy
-from foglamp.psr.forecast import Forecast, forecast
-from foglamp.psr.identify import ITERATIONS, Dynamics, identify
+from foglamp.psr.forecast import Ensemble, Forecast
+from foglamp.psr.identify import Dynamics
 from foglamp.results.course import Moment
 from foglamp.results.diagnostics import Diagnostic
-from foglamp.results.estimate import check_level
 from foglamp.results.ledger import Ledger
 from foglamp.results.measurement import Measurement
 from foglamp.results.model import Model
 from foglamp.results.questions import Question
 from foglamp.unconfounded.continuous import Simulations
 from foglamp.unconfounded.finite import Regressions
-from foglamp.unconfounded.history import coded_history
+from foglamp.unconfounded.forecaster import Forecaster, fit_members
 from foglamp.unconfounded.state import recalled
-
-_MOST_FORECASTERS = 4
-_POOLED_ROWS = 8000
 
 
 @dataclass(frozen=True, kw_only=True, repr=False, eq=False)
@@ -37,23 +34,27 @@ class PredictiveModel(Model):
     logs: Logs
     whole: Logs
     """The same, with a continuing record in one piece."""
-    seed: int
-    regress: Callable[[Logs], BridgeModel]
+    options: Settings
+    restored: Forecaster | None = None
 
     @property
     def dynamics(self) -> Dynamics:
         """The refined operators, on the covariates."""
-        return self._forecasters[0]
+        return self._members[0]
 
     @cached_property
-    def _forecasters(self) -> list[Dynamics]:
-        """A fit to free runs depends on where it starts, so several are pooled if that is cheap."""
-        rng, names = self._rng(), self.logs.roles.covariates
-        fit = partial(identify, self.whole, names, rng, iterations=ITERATIONS, free_run=True)
-        first = fit()
-        more = min(_MOST_FORECASTERS, _POOLED_ROWS // len(self.whole)) - 1
-        others = [fit() for _ in range(more)] if first.free_running else []
-        return [first, *(each for each in others if each.free_running)]
+    def _members(self) -> list[Dynamics]:
+        return fit_members(self.whole, self._rng())
+
+    @cached_property
+    def _forecaster(self) -> Forecaster:
+        return self.restored or Forecaster(
+            ensemble=Ensemble.of(self._members), roles=self.logs.roles, seed=self.options.seed
+        )
+
+    @property
+    def saved(self) -> tuple[Settings, Forecaster]:
+        return self.options, self._forecaster
 
     def forecast(self, history: Any, actions: Any, *, level: float = 0.95) -> Forecast:
         """The observations, rewards and costs that follow each of `actions`.
@@ -61,10 +62,7 @@ class PredictiveModel(Model):
         `history` maps each covariate to its values so far, with the present last, and each action
         column to the actions taken in between, which are one fewer.
         """
-        check_level(level)
-        roles = self.logs.roles
-        coded = coded_history(history, actions, self.dynamics.coding, roles.action_columns)
-        return forecast(self._forecasters, *coded, roles, level, self._rng())
+        return self._forecaster.forecast(history, actions, level=level)
 
     def measure(
         self, asked: Ledger | Question, *policies: AnyPolicy
@@ -76,7 +74,7 @@ class PredictiveModel(Model):
 
     @property
     def settings(self) -> dict[str, Any]:
-        return {"model": "predictive states", "seed": self.seed}
+        return {"model": "predictive states", "seed": self.options.seed}
 
     def own_checks(self) -> dict[str, Diagnostic]:
         skipped = Diagnostic.skipped("No proxies were named, so nothing is corrected.")
@@ -106,11 +104,11 @@ class PredictiveModel(Model):
     def _estimator(self) -> Regressions | Simulations:
         memory = recalled(self.logs, self._rng())
         if self.logs.continuous:
-            return Simulations(self.logs, remembers=bool(memory.size), seed=self.seed)
-        return Regressions(logs=self.logs, memory=memory, fit=self.regress)
+            return Simulations(self.logs, remembers=bool(memory.size), seed=self.options.seed)
+        return Regressions(logs=self.logs, memory=memory, settings=self.options)
 
     def _rng(self) -> np.random.Generator:
-        return np.random.default_rng(self.seed)
+        return np.random.default_rng(self.options.seed)
 
     def __repr__(self) -> str:
         return f"Predictive-state model of {self.logs!r}"

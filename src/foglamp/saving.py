@@ -1,0 +1,67 @@
+"""Reading a saved policy or model."""
+
+from os import PathLike
+from typing import Any
+
+from foglamp.bridge.blueprint import Blueprint, Settings
+from foglamp.bridge.design import Layout, Recipe
+from foglamp.bridge.instruments import RowFeatures
+from foglamp.bridge.stage_one import StageOne
+from foglamp.errors import LogsError
+from foglamp.kernels.boxes import Boxes
+from foglamp.kernels.encoding import Categorical, Numeric
+from foglamp.kernels.features import Features, Gaussian, Ramps
+from foglamp.logs.episodes import Logs
+from foglamp.logs.roles import Roles
+from foglamp.models import checked, model_of
+from foglamp.policies import archive
+from foglamp.policies.allowed import Allowed, Fence
+from foglamp.policies.graph import GraphPolicy
+from foglamp.policies.learned import Policy
+from foglamp.policies.limits import Comparison
+from foglamp.policies.predictive import StatePolicy
+from foglamp.policies.scores import Observer, Scores
+from foglamp.policies.shield import Window
+from foglamp.policies.tree import Branch, Condition, Leaf, TreePolicy
+from foglamp.psr.coding import Coding
+from foglamp.psr.forecast import Ensemble
+from foglamp.psr.links import Links
+from foglamp.psr.operators import Filter, Operators
+from foglamp.psr.tensor import TensorFeatures
+from foglamp.unconfounded.forecaster import Forecaster
+
+_CLASSES = (
+    *(Roles, Numeric, Categorical),
+    *(GraphPolicy, Observer, Scores, Features, Boxes, Ramps, Gaussian),
+    *(StatePolicy, Window, Coding, Operators, Filter, Links, TensorFeatures),
+    *(TreePolicy, Branch, Condition, Leaf),
+    *(Allowed, Fence, Comparison),
+    *(Settings, Blueprint, Recipe, Layout, RowFeatures, StageOne, Forecaster, Ensemble),
+)
+
+
+def load(path: str | PathLike[str], logs: Logs | None = None) -> Any:
+    """Read what a policy's or a model's `save` wrote. Nothing in the file is run.
+
+    A model holds no rows, so it is given its `logs` again. Without them, a predictive-state model
+    can still forecast.
+    """
+    content = archive.read(path, ("policy", "model") if logs is None else "model", _CLASSES)
+    if isinstance(content, Policy):
+        return content
+    saved, roles, digest = content
+    if logs is None and isinstance(saved, Blueprint):
+        raise LogsError(
+            f"{path} is a model, whose weights are on its logs' rows: give load the logs."
+        )
+    if logs is None:
+        return saved[1]
+    if (
+        checked(logs).in_blocks().digest() != digest
+        or logs.roles.observations != roles.observations
+        or logs.roles.proxies != roles.proxies
+    ):
+        raise LogsError(
+            f"{path} was fitted on other logs than {logs.source}, or under other roles."
+        )
+    return model_of(logs, saved)
