@@ -9,6 +9,7 @@ from foglamp.learning.frontier import Frontier
 from foglamp.learning.result import Result, TrainingResult, TreeResult
 from foglamp.logs.episodes import Logs
 from foglamp.logs.read import read_logs
+from foglamp.logs.shards import ShardedLogs
 from foglamp.policies.learned import Policy
 from foglamp.policies.limits import largest_change, never
 from foglamp.policies.rules import always, column, from_history, logged
@@ -42,6 +43,7 @@ __all__ = [
     "PredictiveModel",
     "Ranking",
     "Result",
+    "ShardedLogs",
     "TrainingResult",
     "TreeResult",
     "always",

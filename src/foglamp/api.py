@@ -1,6 +1,7 @@
 """The verbs."""
 
 from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
 from functools import partial
 from numbers import Integral
 from os import PathLike
@@ -15,7 +16,7 @@ from foglamp.errors import FoglampError, listing, require_count, require_mapping
 from foglamp.kernels.features import Kernel
 from foglamp.learning.offline import PESSIMISM, Study
 from foglamp.learning.result import Result, TrainingResult
-from foglamp.logs.episodes import Logs
+from foglamp.logs.shards import Data, ShardedLogs
 from foglamp.models import checked, model_of
 from foglamp.policies.learned import Policy
 from foglamp.policies.limits import Limit, as_limits
@@ -23,6 +24,7 @@ from foglamp.policies.playing import AnyPolicy, require_policy
 from foglamp.results.budgets import Budgets, total_of
 from foglamp.results.estimate import Estimate, check_level
 from foglamp.results.ledger import Totals, check_totals
+from foglamp.sharded import ShardedModel
 from foglamp.unconfounded.model import PredictiveModel
 
 _FEWEST_STEPS = 20
@@ -30,13 +32,14 @@ _LEAVES, _MOST_LEAVES = 6, 16
 
 
 def fit(
-    logs: Logs,
+    logs: Data,
     *,
     seed: int = 0,
     kernel: Kernel = "gaussian",
     bridges: Bridges = "auto",
     regularize: bool = True,
-) -> BridgeModel | PredictiveModel:
+    client: Any = None,
+) -> BridgeModel | PredictiveModel | ShardedModel:
     """Fit once, to `evaluate` or `compare` any number of policies.
 
     Logs with proxies get the bridge model. Others get the predictive-state model, which assumes
@@ -45,6 +48,7 @@ def fit(
     `bridges="auto"` shares one fit among the steps unless the logs show that the dynamics
     change with time. `regularize=False` is the paper's plain two-stage fit, without penalties or
     any choice of directions: it is for exact moments and for research, not for noisy logs.
+    A Dask `client` works on the shards of logs that are too large for memory.
     """
     require_count("seed", seed, 0)
     for name, given, options in (("kernel", kernel, Kernel), ("bridges", bridges, Bridges)):
@@ -52,9 +56,14 @@ def fit(
             raise FoglampError(
                 f"{name} must be one of {listing(get_args(options))}, not {given!r}."
             )
-    return model_of(
-        logs, Settings(seed=seed, kernel=kernel, bridges=bridges, regularize=regularize)
-    )
+    settings = Settings(seed=seed, kernel=kernel, bridges=bridges, regularize=regularize)
+    if isinstance(logs, ShardedLogs):
+        return ShardedModel.of(_on(client, logs), settings)
+    return model_of(logs, settings)
+
+
+def _on(client: Any, logs: ShardedLogs) -> ShardedLogs:
+    return logs if client is None else replace(logs, client=client)
 
 
 def evaluate(
@@ -67,6 +76,7 @@ def evaluate(
     episodes: int | None = None,
     costs: str | Iterable[str] | None = None,
     level: float = 0.95,
+    client: Any = None,
     **totals: Unpack[Totals],
 ) -> Estimate:
     """What `policy` would earn and risk over an episode, with intervals.
@@ -78,7 +88,7 @@ def evaluate(
     if not hasattr(source, "reset"):
         if episodes is not None or costs is not None:
             raise FoglampError("episodes and costs are for an environment, not for logs.")
-        model = fit(source, seed=seed, kernel=kernel, bridges=bridges)
+        model = fit(source, seed=seed, kernel=kernel, bridges=bridges, client=client)
         return model.evaluate(policy, level=level, **totals)
     from foglamp.environments.judging import evaluate_in
     from foglamp.environments.rig import Rig
@@ -95,7 +105,7 @@ def evaluate(
 
 
 def learn(
-    logs: Logs,
+    logs: Data,
     *,
     budgets: Budgets | None = None,
     allowed: Limit | Iterable[Limit] | None = None,
@@ -107,6 +117,7 @@ def learn(
     kernel: Kernel = "gaussian",
     bridges: Bridges = "auto",
     level: float = 0.95,
+    client: Any = None,
     **totals: Unpack[Totals],
 ) -> Result:
     """The policy with the best worst case within `budgets`, judged on held-out episodes.
@@ -123,7 +134,7 @@ def learn(
             f"tree is True, or a number of leaves from 2 to {_MOST_LEAVES}, not {tree!r}."
         )
     study = Study(
-        logs=checked(logs).in_blocks(),
+        logs=_on(client, logs) if isinstance(logs, ShardedLogs) else checked(logs).in_blocks(),
         fit=partial(fit, seed=seed, kernel=kernel, bridges=bridges),
         budgets=dict(budgets or {}),
         totals=totals,
@@ -145,7 +156,7 @@ def train(
     steps: int = 5000,
     costs: str | Iterable[str] | None = None,
     verdict_episodes: int | None = None,
-    logs: Logs | None = None,
+    logs: Data | None = None,
     start_policy: AnyPolicy | None = None,
     checkpoint: str | PathLike[str] | None = None,
     seed: int = 0,
@@ -181,7 +192,9 @@ def train(
         allowed=as_limits(allowed),
         steps=steps,
         verdict_episodes=verdict_episodes,
-        logs=None if logs is None else checked(logs),
+        logs=None
+        if logs is None
+        else checked(logs.sample if isinstance(logs, ShardedLogs) else logs),
         start_policy=start_policy,
         checkpoint=None if checkpoint is None else Path(checkpoint),
         level=level,

@@ -3,6 +3,7 @@
 from os import PathLike
 from typing import Any
 
+from foglamp import archive
 from foglamp.bridge.blueprint import Blueprint, Settings
 from foglamp.bridge.design import Layout, Recipe
 from foglamp.bridge.instruments import RowFeatures
@@ -11,10 +12,9 @@ from foglamp.errors import LogsError
 from foglamp.kernels.boxes import Boxes
 from foglamp.kernels.encoding import Categorical, Numeric
 from foglamp.kernels.features import Features, Gaussian, Ramps
-from foglamp.logs.episodes import Logs
 from foglamp.logs.roles import Roles
+from foglamp.logs.shards import Data, ShardedLogs
 from foglamp.models import checked, model_of
-from foglamp.policies import archive
 from foglamp.policies.allowed import Allowed, Fence
 from foglamp.policies.graph import GraphPolicy
 from foglamp.policies.learned import Policy
@@ -28,6 +28,7 @@ from foglamp.psr.forecast import Ensemble
 from foglamp.psr.links import Links
 from foglamp.psr.operators import Filter, Operators
 from foglamp.psr.tensor import TensorFeatures
+from foglamp.sharded import ShardedModel
 from foglamp.unconfounded.forecaster import Forecaster
 
 _CLASSES = (
@@ -40,7 +41,7 @@ _CLASSES = (
 )
 
 
-def load(path: str | PathLike[str], logs: Logs | None = None) -> Any:
+def load(path: str | PathLike[str], logs: Data | None = None) -> Any:
     """Read what a policy's or a model's `save` wrote. Nothing in the file is run.
 
     A model holds no rows, so it is given its `logs` again. Without them, a predictive-state model
@@ -56,12 +57,9 @@ def load(path: str | PathLike[str], logs: Logs | None = None) -> Any:
         )
     if logs is None:
         return saved[1]
-    if (
-        checked(logs).in_blocks().digest() != digest
-        or logs.roles.observations != roles.observations
-        or logs.roles.proxies != roles.proxies
-    ):
+    whole = logs if isinstance(logs, ShardedLogs) else checked(logs).in_blocks()
+    if whole.digest() != digest or whole.roles != roles:
         raise LogsError(
             f"{path} was fitted on other logs than {logs.source}, or under other roles."
         )
-    return model_of(logs, saved)
+    return ShardedModel.of(logs, saved) if isinstance(logs, ShardedLogs) else model_of(logs, saved)

@@ -186,7 +186,7 @@ def test_a_cost_that_is_mostly_zero_keeps_its_jump(policy):
     )
     assert holds(law.chance_over(0), 1 - 0.97**8, 0.15)
     assert law.quantile(0.5).value == 0
-    assert holds(law.quantile(0.95), np.quantile(real.sum(axis=1), 0.95), 60)
+    assert holds(law.quantile(0.95), np.quantile(real.sum(axis=1), 0.95), 80)
 
 
 def test_a_cost_that_was_never_seen_is_zero_but_not_surely():

@@ -137,9 +137,8 @@ class BridgeModel(Model):
         measured = model.measure(ledger, policy)[0][0]
         influence = np.zeros((ledger.size, self.logs.episodes))
         influence[:, sampled] = measured.influence
-        return replace(
-            measured, influence=influence, uncovered=np.zeros((1, 1)), unreached=np.zeros((1, 1))
-        )
+        none = np.zeros((1, 1))
+        return replace(measured, influence=influence, uncovered=none, unreached=none)
 
     @cached_property
     def _adjusted(self) -> tuple[Bools, Model]:

@@ -46,7 +46,7 @@ def assess(
     return Assessment(
         found.subject,
         lambda: "\n".join(
-            map(str, [model.logs, found.text(), *[f"Under {name}:"] * spread, *laws.values()])
+            map(str, [model.data, found.text(), *[f"Under {name}:"] * spread, *laws.values()])
         ),
         lambda: found.data() | more,
     )

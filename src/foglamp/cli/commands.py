@@ -13,7 +13,17 @@ from typer import Argument, Exit, Option, Typer
 import foglamp as fl
 from foglamp.cli import options
 from foglamp.cli.assessing import assess
-from foglamp.cli.options import Budget, Json, Out, Report, on_environment, on_logs
+from foglamp.cli.options import (
+    Budget,
+    Json,
+    LargestChange,
+    Never,
+    Out,
+    Report,
+    on_environment,
+    on_logs,
+)
+from foglamp.logs.shards import Data
 from foglamp.logs.summary import summarise
 from foglamp.report.reportable import Reportable, check_report_path
 from foglamp.results.inspection import read_as
@@ -79,7 +89,7 @@ def demo(
 @_explaining_errors()
 @on_logs
 def inspect(
-    read: Callable[[], fl.Logs],
+    read: Callable[[], Data],
     settings: dict[str, Any],
     *,
     report: Report = None,
@@ -102,7 +112,7 @@ def inspect(
 @_explaining_errors()
 @on_logs
 def evaluate(
-    read: Callable[[], fl.Logs],
+    read: Callable[[], Data],
     settings: dict[str, Any],
     *,
     policy: Annotated[list[str], Option(help=f"{_POLICY} Repeat it to rank several.")],
@@ -130,10 +140,12 @@ def evaluate(
 @_explaining_errors()
 @on_logs
 def learn(
-    read: Callable[[], fl.Logs],
+    read: Callable[[], Data],
     settings: dict[str, Any],
     *,
     budget: Budget = None,
+    never: Never = None,
+    largest_change: LargestChange = None,
     out: Out = None,
     uses: Annotated[list[str] | None, Option(help="The only columns the policy may read.")] = None,
     randomize: Annotated[bool, Option("--randomize", help="Allow a mixture of plans.")] = False,
@@ -149,6 +161,7 @@ def learn(
 ) -> None:
     """Learn a policy within budgets, and judge it on held-out episodes."""
     budgets = options.assignments("--budget", budget or [], options.budget)
+    settings["allowed"] = options.limits(never, largest_change)
     _check_files(out, report)
     settings |= {
         "budgets": budgets,
@@ -169,6 +182,8 @@ def train(
     env_id: Annotated[str, Argument(help="A registered Gymnasium environment, or MODULE:ID.")],
     *,
     budget: Budget = None,
+    never: Never = None,
+    largest_change: LargestChange = None,
     steps: Annotated[int, Option(help="To learn from.")] = 5000,
     out: Out = None,
     costs: Annotated[
@@ -188,6 +203,7 @@ def train(
 ) -> None:
     """Learn a policy within budgets from trials, and judge it on fresh episodes."""
     budgets = options.assignments("--budget", budget or [], options.budget)
+    settings["allowed"] = options.limits(never, largest_change)
     _check_files(out, report)
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # So that the trials are saved.
     env, horizon = options.environment(env_id)
@@ -208,7 +224,7 @@ def train(
     _conclude(result, env_id, out, report, as_json=as_json)
 
 
-def _fitted(logs: fl.Logs, settings: dict[str, Any]) -> Model:
+def _fitted(logs: Data, settings: dict[str, Any]) -> Model:
     """It takes the settings that concern the fit out of `settings`."""
     return fl.fit(
         logs, **{k: settings.pop(k) for k in ("seed", "kernel", "bridges") if k in settings}

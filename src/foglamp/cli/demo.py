@@ -30,7 +30,7 @@ def run_demo(folder: Path, episodes: int, seed: int) -> str:
         instruments=[],
     )
     naive = Study(
-        logs=naive_logs,
+        logs=naive_logs.sample,
         fit=partial(fl.BridgeModel.of, settings=Settings(seed=seed)),
         budgets=budgets,
         totals={},

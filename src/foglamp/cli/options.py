@@ -3,6 +3,7 @@
 import importlib
 import sys
 from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext
 from functools import wraps
 from inspect import Parameter, Signature, signature
 from pathlib import Path
@@ -53,6 +54,11 @@ _READING = _group(
     encoding=(str, "The file's encoding, if not UTF-8."),
     sheet=(str, "A workbook's sheet, if several have the roles' columns."),
 )
+_MACHINES = _group(
+    "Logs that are too large for memory",
+    scratch=(Path, "A folder for their shards. On a cluster, one that the workers share."),
+    scheduler=(str, "A Dask scheduler's address, to spread the shards over its workers."),
+)
 _SETTINGS = _group(
     "Settings",
     horizon=(int, "Steps to sum over. By default, the longest episode's."),
@@ -67,7 +73,7 @@ _SETTINGS = _group(
 _SOURCE = Parameter(
     "file",
     Parameter.POSITIONAL_OR_KEYWORD,
-    annotation=Annotated[str, Argument(help="CSV or Parquet logs, or a glob.")],
+    annotation=Annotated[str, Argument(help="A file of logs, or a glob.")],
 )
 
 Budget = Annotated[
@@ -76,6 +82,13 @@ Budget = Annotated[
         help="COST=LIMIT on the expected total, COST=LIMIT/step, COST=LIMIT/5steps for a window, or"
         " COST=CHANCE/over:X for the chance that some step's cost is over X."
     ),
+]
+Never = Annotated[
+    list[str] | None,
+    Option(help='A hard limit, as in "treatment=drug,age<18": no step has all of these.'),
+]
+LargestChange = Annotated[
+    list[str] | None, Option(help="AMOUNT or COLUMN=AMOUNT, from one action to the next.")
 ]
 Out = Annotated[Path | None, Option(help="Where to save the policy (.npz).")]
 Report = Annotated[Path | None, Option(help="Also write a report (.html).")]
@@ -103,11 +116,35 @@ def on_logs(command: Callable[..., None]) -> Callable[..., None]:
                 "--action-bounds", [f"all={limits[0]}"] if bare else limits, _range, "LOW:HIGH"
             )
             reading["action_bounds"] = ranges["all"] if bare else ranges
-        command(lambda: fl.read_logs(file, **reading), _parsed(settings), **given)
+        reading["scratch"] = given.pop("scratch")
+        with _connected(given.pop("scheduler")) as client:
+            command(
+                lambda: fl.read_logs(file, client=client, **reading), _parsed(settings), **given
+            )
 
     return _signed(
-        run, [_SOURCE, *list(signature(command).parameters.values())[2:], *_READING, *_SETTINGS]
+        run,
+        [
+            _SOURCE,
+            *list(signature(command).parameters.values())[2:],
+            *_READING,
+            *_SETTINGS,
+            *_MACHINES,
+        ],
     )
+
+
+def _connected(address: str | None) -> AbstractContextManager[Any]:
+    if address is None:
+        return nullcontext()
+    try:
+        from distributed import Client
+
+        return Client(address, timeout=10)  # type: ignore[no-untyped-call, unused-ignore]
+    except ImportError:
+        raise fl.FoglampError('--scheduler needs Dask: pip install ".[dask]" in a clone.') from None
+    except (OSError, ValueError) as error:
+        raise fl.FoglampError(f"Cannot reach a Dask scheduler at {address}: {error}") from None
 
 
 def on_environment(command: Callable[..., None]) -> Callable[..., None]:
@@ -168,6 +205,17 @@ def budget(text: str) -> Any:
     if not over.endswith("steps"):
         raise ValueError
     return fl.window(steps=int(over.removesuffix("steps")), at_most=float(amount))
+
+
+def limits(never: list[str] | None, largest_change: list[str] | None) -> list[Any]:
+    found: list[Any] = [fl.never(*text.split(",")) for text in never or ()]
+    for text in largest_change or ():
+        column, _, amount = text.rpartition("=")
+        try:
+            found.append(fl.largest_change(float(amount), column.strip() or None))
+        except ValueError:
+            raise fl.FoglampError(f"--largest-change takes a number, not {text!r}.") from None
+    return found
 
 
 def _range(text: str) -> tuple[float, float]:

@@ -9,9 +9,9 @@ import numpy as np
 from foglamp.errors import FoglampError, LogsError
 from foglamp.learning.frontier import Frontier
 from foglamp.learning.result import Result, TreeResult
-from foglamp.learning.split import Fitted, Split, usable
+from foglamp.learning.split import Split, usable
 from foglamp.learning.trees import imitate
-from foglamp.logs.episodes import Logs
+from foglamp.logs.shards import Data
 from foglamp.policies.learned import Policy
 from foglamp.policies.limits import LargestChange, Limit
 from foglamp.results.budgets import (
@@ -22,6 +22,7 @@ from foglamp.results.budgets import (
 )
 from foglamp.results.evidence import HoldsLogs
 from foglamp.results.ledger import Totals
+from foglamp.results.model import Model
 
 PESSIMISM = 1.0
 _FEWEST_EPISODES = 40
@@ -32,8 +33,8 @@ _SUREST = 0.98
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class Study(HoldsLogs):
-    logs: Logs
-    fit: Callable[[Logs], Fitted]
+    logs: Data
+    fit: Callable[[Any], Model]
     budgets: Budgets
     totals: Totals
     uses: Sequence[str] | None = None
@@ -51,10 +52,11 @@ class Study(HoldsLogs):
                 " logs without proxies. Give a limit on the episode's total, or per_step."
             )
         if logs.episodes < _FEWEST_EPISODES:
-            units = "blocks of rows" if logs.continuing else "episodes"
+            units = "blocks of rows" if logs.continuing else "episode" + "s" * (logs.episodes > 1)
+            record = " For one long record, name its time and no episode." * (logs.episodes == 1)
             raise LogsError(
                 f"{logs.source} has {logs.episodes} {units}. Learning a policy and checking it on"
-                f" others takes at least {_FEWEST_EPISODES}."
+                f" others takes at least {_FEWEST_EPISODES}.{record}"
             )
         if not 0 <= self.pessimism < np.inf:
             raise FoglampError(
@@ -77,7 +79,7 @@ class Study(HoldsLogs):
             )
         split = Split(self, policies=2)
         policy = split.chooser()(limits := split.limits(self.budgets))
-        if self.logs.continuous:
+        if not self.logs.actions:
             readable: Policy = imitate(policy, split.model.logs, leaves, split.rng)
         else:
             readable = split.chooser(leaves)(limits)

@@ -15,6 +15,7 @@ from foglamp.learning.headroom import Headroom
 from foglamp.learning.result import Result
 from foglamp.learning.setting import prepare
 from foglamp.logs.episodes import Logs
+from foglamp.logs.shards import Data
 from foglamp.policies.allowed import compile_limits
 from foglamp.policies.learned import Policy
 from foglamp.policies.rules import logged
@@ -42,24 +43,32 @@ class Split:
 
     def __init__(self, study: "Study", *, policies: int) -> None:
         self._study, self._uses = study, usable(study.logs, study.uses)
-        self._logs, self.ledger = open_accounts(study.logs, study.budgets, study.totals)
+        self._logs: Data
+        self._logs, self.ledger = open_accounts(study.logs, study.budgets, study.totals)  # type: ignore[type-var]
+        sample = self._logs.sample
         self._allowed = compile_limits(
             study.allowed,
-            {name: study.logs.columns[name].labels for name in self._uses},
-            study.logs.roles.action_columns,
-            study.logs.actions,
-            study.logs.action_bounds,
+            {name: sample.columns[name].labels for name in self._uses},
+            sample.roles.action_columns,
+            sample.actions,
+            sample.action_bounds,
         )
         if self._allowed:
-            self._allowed.room(study.logs.columns, len(study.logs), None)
+            self._allowed.room(sample.columns, len(sample), None)
         self._level = joint_level(study.level, len(study.budgets) * policies)
         self.windows, self.rng = windows_in(study.budgets), np.random.default_rng(study.seed)
         share = _HELD_OUT_FOR_VERDICT if study.budgets else _HELD_OUT
-        self._held_out = self.rng.permutation(study.logs.episodes) < share * study.logs.episodes
+        self._held_out = self.rng.permutation(sample.episodes) < share * sample.episodes
 
     @cached_property
     def model(self) -> Fitted:
-        return self._study.fit(self._logs.select(~self._held_out))
+        """Of logs in shards, the first is searched and all the others judge."""
+        logs = self._logs
+        model = self._study.fit(
+            logs.select(~self._held_out) if isinstance(logs, Logs) else logs.sample
+        )
+        assert isinstance(model, BridgeModel | PredictiveModel)
+        return model
 
     def _planned(self, budgets: Budgets) -> dict[str, float]:
         return total_budgets(
@@ -109,7 +118,10 @@ class Split:
     def judged(self, policies: list[Policy], budgets: list[Budgets]) -> list[Result]:
         del self.model  # Two fits need not be in memory at once.
         study, ledger = self._study, self.ledger
-        model, digest = study.fit(self._logs.select(self._held_out)), study.logs.digest()
+        logs, digest = self._logs, study.logs.digest()
+        model = study.fit(
+            logs.select(self._held_out) if isinstance(logs, Logs) else logs.without_sample()
+        )
         compared = model.knows_logger(ledger)
         estimates = model.estimates(ledger, self._level, [*policies, *[logged()] * compared])
         survival = [each.evidence.measured.survival for each in estimates if each.evidence]
@@ -133,7 +145,7 @@ class Split:
         return results
 
 
-def usable(logs: Logs, uses: Sequence[str] | None) -> tuple[str, ...]:
+def usable(logs: Data, uses: Sequence[str] | None) -> tuple[str, ...]:
     observed = logs.roles.observed
     names = observed if uses is None else [uses] if isinstance(uses, str) else uses
     if unknown := [name for name in names if name not in observed]:

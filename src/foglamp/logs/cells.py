@@ -5,6 +5,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
 from difflib import get_close_matches
+from pathlib import Path
 
 import numpy as np
 
@@ -106,6 +107,18 @@ class Table(ABC):
     @abstractmethod
     def place(self, row: int) -> str:
         """Where the user will find a row, such as "visits.csv, line 12"."""
+
+    def most_rows(self) -> int | None:
+        """At least as many as it has, found cheaply. None if it can only be read whole."""
+        return None
+
+    def relation(self, names: Sequence[str]) -> str:
+        """A DuckDB query for some columns, in the rows' order, if `most_rows` is known."""
+        raise NotImplementedError
+
+    def tidied(self, path: Path) -> "Table":
+        """The same rows in a form that `relation` can surely read, written to `path` if need be."""
+        return self
 
     def matches(self, name: str) -> list[int]:
         """The positions of the columns spelled exactly so, or else nearly so."""

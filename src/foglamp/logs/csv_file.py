@@ -9,7 +9,8 @@ import gzip
 import zlib
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
+from contextlib import contextmanager, suppress
+from dataclasses import replace
 from itertools import islice
 from pathlib import Path
 
@@ -18,7 +19,7 @@ import numpy as np
 
 from foglamp.errors import LogsError
 from foglamp.logs.cells import HEADER_WITHIN, MISSING, Cells, Field, Table, Text, name_key
-from foglamp.logs.database import Database, fetch, literal, path_literal
+from foglamp.logs.database import Database, csv_query, fetch, literal
 from foglamp.logs.labels import NUMBER, tidy
 from foglamp.logs.notation import PUNCTUATED, marks_shown, with_shown_mark, with_stated_mark
 from foglamp.logs.roles import Options, Roles
@@ -31,12 +32,17 @@ class CsvFile(Table):
         self, path: Path, source: str, database: Database, roles: Roles, options: Options
     ) -> None:
         self.source = source
-        self._path, self._database, self._options = path, database, options
+        self._path, self._database, self._roles, self._options = path, database, roles, options
         self._zipped = path.suffix.lower() == ".gz"
         self._identifier = roles.episode
-        self._delimiter, self._header_line, header = self._find_header(roles)
+        self.delimiter, self._header_line, header = self._find_header(roles)
         self._head = [row for _, row in islice(self._body(), _PREVIEW_ROWS)]
-        self._starts_plainly = self._header_line == 1 and "\n" not in "".join(header)
+        # DuckDB can lose rows when it skips a title, or a header of several lines.
+        starts_plainly = self._header_line == 1 and "\n" not in "".join(header)
+        self._plain_for_duckdb = starts_plainly and options.encoding.lower() in (
+            "utf-8",
+            "utf-8-sig",
+        )
 
         # A separator may end the header, every row, or both.
         self._header_width = len(header)
@@ -49,20 +55,19 @@ class CsvFile(Table):
 
         measured = [at for name in roles.outcomes + roles.observations for at in self.matches(name)]
         shown = marks_shown(row[at] for row in self._head for at in measured)
-        usual = None if self._delimiter == ";" or shown else "."
+        usual = None if self.delimiter == ";" or shown else "."
         self._mark = options.decimal or (shown.pop() if len(shown) == 1 else usual)
         # Both parsers would take 18_25 for 1825, and 1.234 for a fraction whatever the mark.
         self._suspect_signs = "_" if self._mark == "." else "_."
         mark = f", decimal mark {self._mark!r}" if self._mark else ""
         self.reading = (
             f"Read as {options.encoding} text with its header on line {self._header_line},"
-            f" separator {self._delimiter!r}{mark}.",
+            f" separator {self.delimiter!r}{mark}.",
         )
 
     def read(self, names: Sequence[str]) -> list[Cells]:
         columns = None
-        # DuckDB can lose rows when it skips a title, or a header of several lines.
-        if self._starts_plainly and self._options.encoding.lower() in ("utf-8", "utf-8-sig"):
+        if self._plain_for_duckdb:
             # It also refuses what is merely untidy, such as mixed line ends.
             with suppress(duckdb.Error):
                 columns = self._read_quickly(names)
@@ -77,12 +82,38 @@ class CsvFile(Table):
         line, _ = next(islice(self._body(), row, None))
         return f"{self.source}, line {line}"
 
+    def most_rows(self) -> int:
+        with self._reading(), (gzip.open if self._zipped else open)(self._path, "rb") as file:
+            blocks = iter(lambda: file.read(2**20), b"")
+            return sum(max(block.count(b"\n"), block.count(b"\r")) + 1 for block in blocks)
+
+    def relation(self, names: Sequence[str]) -> str:
+        cells = [f"c{self.position(name)}" for name in names]
+        untidy = [
+            f"starts_with({cell}, ' ') AND starts_with(ltrim({cell}), '\"')" for cell in cells
+        ]
+        refused = untidy if self._plain_for_duckdb else ["c0 IS NOT NULL"]
+        return self._query(cells, refused)
+
+    def tidied(self, path: Path) -> "CsvFile":
+        with path.open("w", encoding="utf-8", newline="") as file:
+            writer = csv.writer(file, delimiter=self.delimiter)
+            writer.writerow(self.names)
+            writer.writerows(row[: len(self.names)] for row in self._checked_rows())
+        options = replace(self._options, encoding="UTF-8")
+        return CsvFile(path, self.source, self._database, self._roles, options)
+
     def _lines(self) -> Iterator[str]:
+        opener = gzip.open if self._zipped else open
+        with self._reading(), opener(self._path, "rt", encoding=self._options.encoding) as file:
+            yield file.readline().removeprefix("\ufeff")
+            yield from file
+
+    @contextmanager
+    def _reading(self) -> Iterator[None]:
         encoding = self._options.encoding
         try:
-            with (gzip.open if self._zipped else open)(self._path, "rt", encoding=encoding) as file:
-                yield file.readline().removeprefix("\ufeff")
-                yield from file
+            yield
         except UnicodeError as error:
             raise LogsError(
                 f"{self.source} is not {encoding} text. Save it as UTF-8, or name its encoding, "
@@ -111,7 +142,7 @@ class CsvFile(Table):
             ) from error
 
     def _body(self, *, strict: bool = False) -> Iterator[tuple[int, list[str]]]:
-        records = self._records(self._delimiter, strict=strict)
+        records = self._records(self.delimiter, strict=strict)
         return ((line, row) for line, row in records if line > self._header_line)
 
     def _find_header(self, roles: Roles) -> tuple[str, int, list[str]]:
@@ -141,18 +172,22 @@ class CsvFile(Table):
     def _fits_header(self, row: list[str]) -> bool:
         return len(row) >= len(self.names) and _is_blank(row[self._header_width :])
 
-    def _read_by_row(self, names: Sequence[str]) -> list[Cells]:
-        positions = [self.position(name) for name in names]
-        columns: list[list[str]] = [[] for _ in names]
+    def _checked_rows(self) -> Iterator[list[str]]:
         for line, row in self._body(strict=True):
             if len(row) != self._width or not self._fits_header(row):
                 expected = self._width if len(row) != self._width else self._header_width
                 found = "1 cell" if len(row) == 1 else f"{len(row)} cells"
                 raise LogsError(
                     f"{self.source}, line {line} has {found} where {expected} are expected. Give "
-                    f"it one cell a column, quoting any that holds {self._delimiter!r}, or delete "
+                    f"it one cell a column, quoting any that holds {self.delimiter!r}, or delete "
                     "it if it is not data."
                 )
+            yield row
+
+    def _read_by_row(self, names: Sequence[str]) -> list[Cells]:
+        positions = [self.position(name) for name in names]
+        columns: list[list[str]] = [[] for _ in names]
+        for row in self._checked_rows():
             for column, at in zip(columns, positions, strict=True):
                 column.append(row[at])
         return [self._packed(name, columns.pop(0)) for name in names]
@@ -196,29 +231,17 @@ class CsvFile(Table):
 
     def _scan(self, expressions: dict[str, str | None]) -> dict[str, Cells]:
         """Each column by its SQL, or as text where it has none."""
-        cells = [f"c{at}" for at in range(self._width)]
-        selected = [
-            f"{sql or cells[self.position(name)]} AS v{at}"
-            for at, (name, sql) in enumerate(expressions.items())
-        ]
-        # Blank rows are passed over, and a cell beyond the header's last is an error.
-        filled = [f"WHEN trim({cell}, ' \t\xa0') <> ''" for cell in cells]
-        is_data = [f"{when} THEN error('ragged')" for when in filled[self._header_width :]]
-        is_data += [f"{when} THEN true" for when in filled]
-        # No cell is taken for NULL, because DuckDB forgives a row whose surplus cells are NULL.
-        self._database.execute(f"""
-            CREATE OR REPLACE TABLE body AS SELECT {", ".join(selected)}
-            FROM read_csv(
-                {path_literal(self._path)}, auto_detect = false, hive_partitioning = false,
-                columns = {{{", ".join(f"{cell}: 'VARCHAR'" for cell in cells)}}},
-                delim = {literal(self._delimiter)}, quote = '"', escape = '"', nullstr = chr(1),
-                header = true, strict_mode = true,
-                compression = '{"gzip" if self._zipped else "none"}', buffer_size = 4194304)
-            WHERE CASE {" ".join(is_data)} END
-        """)
+        selected = [sql or f"c{self.position(name)}" for name, sql in expressions.items()]
+        self._database.execute(f"CREATE OR REPLACE TABLE body AS {self._query(selected, [])}")
         columns = fetch(self._database, range(len(selected)), "body")
         self._database.execute("DROP TABLE body")
         return dict(zip(expressions, columns, strict=True))
+
+    def _query(self, selected: list[str], refused: list[str]) -> str:
+        """It fails on a ragged row, and on any for which one of `refused` holds."""
+        return csv_query(
+            self._path, self.delimiter, self._width, self._header_width, selected, refused
+        )
 
     def _plain(self, name: str, cells: Cells) -> Cells:
         if not isinstance(cells, Text) or name == self._identifier:

@@ -42,6 +42,28 @@ def path_literal(path: Path) -> str:
     return literal(glob.escape(str(path.absolute())))
 
 
+def csv_query(
+    path: Path, delimiter: str, width: int, named: int, selected: list[str], refused: list[str]
+) -> str:
+    """Of a file's cells c0, c1, … as text. Blank rows are passed over, and a cell beyond the
+    `named` ones is an error, as is a row for which one of `refused` holds."""
+    cells = [f"c{at}" for at in range(width)]
+    filled = [f"trim({cell}, ' \t\xa0') <> ''" for cell in cells]
+    is_data = [f"WHEN {when} THEN error('untidy')" for when in (*filled[named:], *refused)]
+    is_data += [f"WHEN {when} THEN true" for when in filled]
+    # No cell is taken for NULL, because DuckDB forgives a row whose surplus cells are NULL.
+    return f"""
+        SELECT {", ".join(f"{sql} AS v{at}" for at, sql in enumerate(selected))}
+        FROM read_csv(
+            {path_literal(path)}, auto_detect = false, hive_partitioning = false,
+            columns = {{{", ".join(f"{cell}: 'VARCHAR'" for cell in cells)}}},
+            delim = {literal(delimiter)}, quote = '"', escape = '"', nullstr = chr(1),
+            header = true, strict_mode = true, buffer_size = 4194304,
+            compression = '{"gzip" if path.suffix.lower() == ".gz" else "none"}')
+        WHERE CASE {" ".join(is_data)} END
+    """
+
+
 def fetch(database: Database, positions: Sequence[int], rows: str) -> list[Cells]:
     """Columns of the relation `rows`, with their cells in stored order."""
     kinds = [kind.id for kind in database.sql(f"FROM {rows}").types]
@@ -94,6 +116,15 @@ class ParquetFile(Table):
     def preview(self, name: str) -> Cells:
         at = self.position(name)
         return Text.of([row[at] or "" for row in self._head])
+
+    def most_rows(self) -> int:
+        with self._reading():
+            return self._database.sql(f"SELECT count(*) FROM {self._rows}").fetchall()[0][0]
+
+    def relation(self, names: Sequence[str]) -> str:
+        return (
+            f"SELECT {', '.join(f'#{self.position(name) + 1}' for name in names)} FROM {self._rows}"
+        )
 
     def place(self, row: int) -> str:
         return f"{self.source}, row {row + 1}"

@@ -33,6 +33,36 @@ class Column:
         return np.array([*self.labels, None], dtype=object)[self.data]
 
 
+Flags = Mapping[str, tuple[str, float]]
+"""By its name: the outcome that each flag watches, and the threshold over which it is raised."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Extent:
+    """What every result needs to know of all the rows."""
+
+    rows: int
+    episodes: int
+    horizon: int
+    low: Floats
+    high: Floats
+    """Of each outcome."""
+    terminated: int
+    cut_short: int
+    missing: dict[str, int]
+    """The number of empty cells in each observation column that has any."""
+
+    def words(self, source: str, *, continuing: bool = False) -> str:
+        text = f"{source}: {self.rows:,} rows"
+        if continuing:
+            text += " in one continuing record"
+        elif self.horizon > 1:
+            plural = "s" * (self.episodes > 1)
+            text += f" in {self.episodes:,} episode{plural} of up to {self.horizon} steps"
+        counts = ", ".join(f"{name} {count:,}" for name, count in self.missing.items())
+        return f"{text}; missing cells: {counts}" if counts else text
+
+
 @dataclass(frozen=True, kw_only=True, repr=False, eq=False)
 class Logs:
     """Rows sorted by episode and then time, in an order that does not depend on the file's.
@@ -97,22 +127,41 @@ class Logs:
         """Whether actions are amounts, not labels."""
         return not self.actions
 
+    @cached_property
+    def extent(self) -> Extent:
+        counts = {name: int(column.missing.sum()) for name, column in self.columns.items()}
+        stopped = ~self.has_next & ~self.terminated & (self.step < self.horizon - 1)
+        return Extent(
+            rows=len(self),
+            episodes=self.episodes,
+            horizon=self.horizon,
+            low=np.array([each.min() for each in self.outcomes.T]),
+            high=np.array([each.max() for each in self.outcomes.T]),
+            terminated=int(self.terminated.sum()),
+            cut_short=0 if self.continuing else int(stopped.sum()),
+            missing={name: count for name, count in counts.items() if count},
+        )
+
     @property
     def missing(self) -> dict[str, int]:
-        """The number of empty cells in each observation column that has any."""
-        counts = {name: int(column.missing.sum()) for name, column in self.columns.items()}
-        return {name: count for name, count in counts.items() if count}
+        return self.extent.missing
+
+    @property
+    def sample(self) -> "Logs":
+        """As many of the episodes as fit in memory."""
+        return self
 
     def by_episode(self, values: Floats) -> Floats:
         """Sums along the last axis, from rows to episodes."""
         return np.add.reduceat(values, np.flatnonzero(self.step == 0), axis=-1)
 
-    def with_costs(self, costs: Mapping[str, Floats]) -> "Logs":
-        """With some more costs."""
-        roles = replace(self.roles, costs=(*self.roles.costs, *costs))
-        return replace(
-            self, roles=roles, outcomes=np.column_stack([self.outcomes, *costs.values()])
+    def flagging(self, flags: Flags) -> "Logs":
+        """With each flag as one more cost."""
+        raised = (
+            self.outcomes[:, self.roles.outcomes.index(n)] > over for n, over in flags.values()
         )
+        roles = replace(self.roles, costs=(*self.roles.costs, *flags))
+        return replace(self, roles=roles, outcomes=np.column_stack([self.outcomes, *raised]))
 
     def select(self, episodes: Bools) -> "Logs":
         """The episodes marked True."""
@@ -145,15 +194,4 @@ class Logs:
         return hasher.hexdigest()
 
     def __repr__(self) -> str:
-        text = f"{self.source}: {len(self):,} rows"
-        if self.continuing:
-            text += " in one continuing record"
-        elif self.horizon > 1:
-            text += f" in {self.episodes:,} episodes of up to {self.horizon} steps"
-        if self.missing:
-            counts = ", ".join(f"{name} {count:,}" for name, count in self.missing.items())
-            text += f"; missing cells: {counts}"
-        return text
-
-
-Data = Logs
+        return self.extent.words(self.source, continuing=self.continuing)

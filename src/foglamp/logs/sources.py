@@ -27,16 +27,24 @@ def open_table(source: object, roles: Roles, options: Options) -> Iterator[Table
     if not isinstance(source, str | os.PathLike):
         yield Frame(source)
         return
+    paths = _paths(Path(source).expanduser())
+    names = {p: p.name if len(paths) == 1 else os.path.relpath(p, _folder(source)) for p in paths}
+    with open_files(names, Path(source).name, roles, options) as table:
+        yield table
 
+
+@contextmanager
+def open_files(
+    names: Mapping[Path, str], together: str, roles: Roles, options: Options
+) -> Iterator[Table]:
+    """Messages call each file by its name in `names`, and them all `together`."""
     # Tables in memory do without DuckDB, which takes longer to start than they take to read.
     from foglamp.logs.csv_file import CsvFile
     from foglamp.logs.database import ParquetFile, connect
 
-    paths = _paths(Path(source).expanduser())
     with connect() as database:
         files: list[Table] = []
-        for path in paths:
-            name = path.name if len(paths) == 1 else os.path.relpath(path, _folder(source))
+        for path, name in names.items():
             suffix = path.suffix.lower()
             if suffix in _OLD_WORKBOOKS:
                 raise LogsError(f"{name}: {suffix} files are not read. Save it as .xlsx or CSV.")
@@ -53,7 +61,7 @@ def open_table(source: object, roles: Roles, options: Options) -> Iterator[Table
                 files.append(ParquetFile(path, name, database))
             else:
                 files.append(CsvFile(path, name, database, roles, options))
-        yield files[0] if len(files) == 1 else Files(Path(source).name, files)
+        yield files[0] if len(files) == 1 else Files(together, files)
 
 
 def _paths(path: Path) -> list[Path]:
@@ -79,21 +87,21 @@ class Files(Table):
         self.source = source
         self.names = files[0].names
         self.reading = tuple(dict.fromkeys(fact for file in files for fact in file.reading))
-        self._files = files
+        self.files = files
         self._starts = np.zeros(1, int)
 
     def read(self, names: Sequence[str]) -> list[Cells]:
-        parts = [file.read(names) for file in self._files]
+        parts = [file.read(names) for file in self.files]
         self._starts = np.cumsum([0, *(len(part[0]) for part in parts)])
         filled = [part for part in parts if len(part[0])] or parts
         return [concatenate(column) for column in zip(*filled, strict=True)]
 
     def preview(self, name: str) -> Cells:
-        return concatenate([file.preview(name) for file in self._files])
+        return concatenate([file.preview(name) for file in self.files])
 
     def place(self, row: int) -> str:
         at = int(np.searchsorted(self._starts, row, side="right")) - 1
-        return self._files[at].place(row - int(self._starts[at]))
+        return self.files[at].place(row - int(self._starts[at]))
 
 
 class Frame(Table):

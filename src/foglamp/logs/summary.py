@@ -6,7 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from foglamp.errors import listing
-from foglamp.logs.episodes import Column, Logs
+from foglamp.logs.episodes import Column
+from foglamp.logs.shards import Data
 
 _MOST_LABELS = 6
 
@@ -18,15 +19,16 @@ class Summary:
     """A header, and then each column's name, role, content and empty cells."""
 
 
-def summarise(logs: Logs, skipping: Container[str] = ()) -> Summary:
-    roles, facts = logs.roles, [repr(logs), *logs.reading]
+def summarise(data: Data, skipping: Container[str] = ()) -> Summary:
+    logs, extent = data.sample, data.extent
+    roles, facts = logs.roles, [repr(data), *logs.reading]
     if not logs.continuing and logs.horizon > 1:
-        last = ~logs.has_next
-        cut = last & ~logs.terminated & (logs.step < logs.horizon - 1)
         facts.append(
-            f"Episodes last {np.median(logs.step[last]) + 1:g} steps at the median;"
-            f" {logs.terminated.sum():,} terminated, and {cut.sum():,} were cut short."
+            f"Episodes last {np.median(logs.step[~logs.has_next]) + 1:g} steps at the median;"
+            f" {extent.terminated:,} terminated, and {extent.cut_short:,} were cut short."
         )
+    if logs is not data:
+        facts.append(f"The table describes the first shard, of {len(logs):,} rows.")
     if logs.spare:
         facts.append(f"Columns without a role: {listing(logs.spare)}.")
     actions = [Column(logs.action, logs.actions)] if logs.actions else map(Column, logs.action.T)

@@ -73,12 +73,12 @@ def required_numbers(field: Field, role: str) -> Floats:
 def observation(field: Field, *, categorical: bool) -> Column:
     """Numbers, or else categories. A column that is mostly numbers must be all numbers."""
     if categorical:
-        return _within_limit(field, _categories(field.cells))
+        return _within_limit(field, categories(field.cells))
     numbers, words = parse_numbers(field.cells)
     if words.any():
         present = numbers[~np.isnan(numbers)]
         if len(present) < words.sum() and len(np.unique(present)) <= 20:
-            return _within_limit(field, _plausible(field, _categories(field.cells)))
+            return _within_limit(field, _plausible(field, categories(field.cells)))
     advice = (
         "Correct it, leave it empty if it is unknown, or, if the column holds categories, "
         f"pass categorical=[{field.name!r}]."
@@ -116,7 +116,7 @@ def _within_limit(field: Field, column: Column) -> Column:
     return column
 
 
-def _categories(cells: Cells) -> Column:
+def categories(cells: Cells) -> Column:
     """Sorted labels, each in its commonest spelling, and typed alike."""
     text = as_text(cells)
     counts = np.bincount(text.codes, minlength=len(text.spellings))
@@ -144,7 +144,7 @@ def actions(field: Field) -> tuple[tuple[Label, ...], Ints]:
     if not isinstance(field.cells, Text) and field.cells.dtype.kind in "iuf":
         # A million different numbers are refused before a label is made for each.
         _check_few(field, np.unique(field.cells[np.isfinite(field.cells)]).tolist())
-    column = _categories(field.cells)
+    column = categories(field.cells)
     labels = column.labels or ()
     field.require(column.missing, "action", 'If nothing was done, name that, as in "none".')
     infinite = np.array([bool(_INFINITY.fullmatch(label_key(label))) for label in labels])

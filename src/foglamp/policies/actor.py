@@ -7,9 +7,9 @@ from typing import Any, Generic, Protocol, TypeVar
 
 import numpy as np
 
+from foglamp import archive
 from foglamp.errors import PolicyError, require_count
 from foglamp.logs.episodes import Column
-from foglamp.policies import archive
 from foglamp.policies.learned import Policy
 from foglamp.policies.observations import as_column, by_column
 

@@ -7,12 +7,12 @@ from typing import Any
 
 import numpy as np
 
+from foglamp import archive
 from foglamp.arrays import Bools, Floats, Ints
 from foglamp.errors import PolicyError, listing
 from foglamp.kernels.encoding import Encoding
 from foglamp.kernels.moments import chunks
 from foglamp.logs.episodes import Column, Logs
-from foglamp.policies import archive
 from foglamp.policies.actor import Actor, Decision
 from foglamp.policies.learned import Policy
 from foglamp.policies.moves import Controller, Moves

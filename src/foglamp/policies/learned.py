@@ -7,13 +7,13 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from foglamp import archive
 from foglamp.arrays import Ints
 from foglamp.errors import PolicyError, listing
 from foglamp.kernels.encoding import Encoding
 from foglamp.logs.episodes import Column, Logs
 from foglamp.logs.labels import Label
 from foglamp.logs.roles import Roles
-from foglamp.policies import archive
 from foglamp.policies.allowed import Allowed
 from foglamp.policies.observations import as_column
 from foglamp.policies.rules import action_index

@@ -7,11 +7,11 @@ from typing import Any, Literal
 
 import numpy as np
 
+from foglamp import archive
 from foglamp.arrays import Bools, Floats, Ints, Values
 from foglamp.kernels.encoding import Encoding
 from foglamp.logs.episodes import Column, Logs
 from foglamp.logs.labels import label_key
-from foglamp.policies import archive
 from foglamp.policies.actor import Actor, Decision
 from foglamp.policies.allowed import numbers_of
 from foglamp.policies.learned import Policy

@@ -172,7 +172,7 @@ def provenance(estimate: "Estimate", more: Mapping[str, Any]) -> list[Section]:
         if name not in ledger.flags:
             stated = f"; {after:g} after termination" if name in ledger.stated else ""
             more = {**more, f"one step's {name}": f"{low:,.4g} to {high:,.4g}{stated}"}
-    summary = summarise(model.logs, skipping=ledger.flags)
+    summary = summarise(model.data, skipping=ledger.flags)
     return [
         read_as("The episodes behind these figures", summary),
         settings({**model.settings, **own, **more}),

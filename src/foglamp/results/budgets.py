@@ -2,13 +2,14 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from typing import Literal
+from typing import Literal, TypeVar
 
 import numpy as np
 
 from foglamp.arrays import Floats
 from foglamp.errors import FoglampError, listing, require_count, require_number, require_share
 from foglamp.logs.episodes import Logs
+from foglamp.logs.shards import Data, ShardedLogs
 from foglamp.policies.shield import Window
 from foglamp.results.estimate import Estimate
 from foglamp.results.ledger import Ledger, Totals, open_ledger
@@ -54,9 +55,10 @@ def chance(*, over: float, at_most: float) -> Chance:
 
 Budget = float | PerStep | Window | Chance
 Budgets = Mapping[str, Budget]
+Rows = TypeVar("Rows", Logs, ShardedLogs)
 
 
-def open_accounts(logs: Logs, budgets: Budgets, totals: Totals) -> tuple[Logs, Ledger]:
+def open_accounts(logs: Rows, budgets: Budgets, totals: Totals) -> tuple[Rows, Ledger]:
     """The logs and their ledger, with a flag as one more cost for each limit on a chance."""
     ledger = open_ledger(logs, **totals)
     total_budgets(budgets, ledger)
@@ -64,11 +66,10 @@ def open_accounts(logs: Logs, budgets: Budgets, totals: Totals) -> tuple[Logs, L
     if not chances:
         return logs, ledger
     flags = {each.flag(name): name for name, each in chances.items()}
-    raised = {f: logs.outcomes[:, ledger.index(n)] > chances[n].over for f, n in flags.items()}
     after = dict(totals.get("after_termination") or {})
     after |= {f: float(after[n] > chances[n].over) for f, n in flags.items() if n in after}
     bounds = {**(totals.get("bounds") or {}), **dict.fromkeys(flags, (0, 1))}
-    logs = logs.with_costs({flag: 1.0 * each for flag, each in raised.items()})
+    logs = logs.flagging({flag: (name, chances[name].over) for flag, name in flags.items()})
     ledger = open_ledger(logs, **totals | {"bounds": bounds, "after_termination": after})
     return logs, replace(ledger, flags=flags)
 
@@ -116,7 +117,7 @@ def judge(
     windows: Mapping[str, Window],
     policy: Estimate,
     steps_lost: Floats | None,
-    logs: Logs,
+    logs: Data,
     ledger: Ledger,
 ) -> tuple[dict[str, Verdict], list[str]]:
     """A verdict on each budget, and the reasons for any that the intervals do not explain.
@@ -145,7 +146,7 @@ def judge(
         ):
             # A lost step would have cost what the logger's did then, or the policy's do on average.
             rate = np.maximum(
-                _cost_by_step(logs, name, ledger.horizon), cost.high / policy.steps.value
+                _cost_by_step(logs.sample, name, ledger.horizon), cost.high / policy.steps.value
             )
             if cost.high + ledger.discounts * steps_lost @ rate > budget:
                 verdicts[name] = "unknown"
@@ -154,7 +155,7 @@ def judge(
                     " logger's. Say what a step after termination costs, with"
                     f" after_termination={{{ledger.flags.get(name, name)!r}: ...}}."
                 )
-        if name in ledger.flags and not logs.outcomes[:, ledger.index(name)].any():
+        if name in ledger.flags and not logs.extent.high[ledger.index(name)]:
             reasons.append(
                 f"No one step's {ledger.flags[name]} was ever over the threshold. The limit is on"
                 " single steps, and says nothing of the episode's total."

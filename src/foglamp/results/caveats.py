@@ -1,19 +1,19 @@
 """The words that go with every number."""
 
 from foglamp.errors import listing
-from foglamp.logs.episodes import Logs
+from foglamp.logs.shards import Data
 from foglamp.policies.playing import AnyPolicy
 from foglamp.policies.rules import FromColumn
 from foglamp.results.ledger import Ledger
 
 
-def notes(logs: Logs, ledger: Ledger) -> tuple[str, ...]:
+def notes(logs: Data, ledger: Ledger) -> tuple[str, ...]:
     """What was done about whatever the logs lack."""
     found = []
-    if logs.missing:
-        counts = ", ".join(f"{name} {count:,}" for name, count in logs.missing.items())
+    if logs.extent.missing:
+        counts = ", ".join(f"{name} {count:,}" for name, count in logs.extent.missing.items())
         found.append(f"Empty cells were treated as a value of their own: {counts}.")
-    if count := _cut_short(logs):
+    if count := logs.extent.cut_short:
         found.append(f"{count:,} episodes stop early without terminating: they count as cut short.")
     return (*found, *guesses(ledger))
 
@@ -26,7 +26,7 @@ def guesses(ledger: Ledger) -> tuple[str, ...]:
     return (note,) if ledger.guessed else ()
 
 
-def assumptions(logs: Logs, horizon: int, policies: tuple[AnyPolicy, ...]) -> tuple[str, ...]:
+def assumptions(logs: Data, horizon: int, policies: tuple[AnyPolicy, ...]) -> tuple[str, ...]:
     """What a result rests on that the logs cannot confirm."""
     roles = logs.roles
     if roles.proxies:
@@ -42,15 +42,10 @@ def assumptions(logs: Logs, horizon: int, policies: tuple[AnyPolicy, ...]) -> tu
             "No proxies were named, so nothing is corrected for hidden confounding: the logged"
             " history holds all that swayed each action."
         ]
-    if _cut_short(logs):
+    if logs.extent.cut_short:
         stated.append("Episodes were cut short for reasons that the logs record, or by chance.")
     if horizon > logs.horizon and not logs.continuing:
         stated.append(f"Steps after the {logs.horizon} that were logged go on as those did.")
     if any(isinstance(policy, FromColumn) for policy in policies):
         stated.append("The policy's column comes from its row's covariates and proxies alone.")
     return tuple(stated)
-
-
-def _cut_short(logs: Logs) -> int:
-    stopped = ~logs.has_next & ~logs.terminated & (logs.step < logs.horizon - 1)
-    return 0 if logs.continuing else int(stopped.sum())

@@ -157,7 +157,10 @@ def report(
     low, high = low - measurement.unlogged * span, high + measurement.unlogged * span
     rounding = 1e-6 * (np.abs(least) + np.abs(most))
     if episodes < _FEWEST_EPISODES:
-        unidentified = f"An interval needs at least {_FEWEST_EPISODES} episodes."
+        unidentified = (
+            f"An interval needs at least {_FEWEST_EPISODES} episodes. If logs are one long record,"
+            " name their time column and no episode."
+        )
     elif not unidentified and not ((low <= most + rounding) & (high >= least - rounding)).all():
         unidentified = _IMPOSSIBLE
 

@@ -44,7 +44,7 @@ def read_as(summary: Summary) -> str:
 
 def inspect(model: "Model", totals: Totals) -> Inspection:
     check_totals(totals)
-    logs = model.logs
+    logs = model.data
     return Inspection(
         summary=summarise(logs),
         diagnostics=Diagnostics(model.checks | _of_constant_policies(model, totals)),
@@ -59,7 +59,7 @@ def _of_constant_policies(model: "Model", totals: Totals) -> dict[str, Diagnosti
         skipped = Diagnostic.skipped("It depends on the policy, and comes with each estimate.")
         return {"overlap": skipped, "correction": skipped}
     horizon = totals.get("horizon") or (1 if logs.continuing else None)
-    ledger = open_ledger(logs, **totals | {"horizon": horizon})
+    ledger = open_ledger(model.data, **totals | {"horizon": horizon})
     by_rarity = [logs.actions[i] for i in np.argsort(np.bincount(logs.action), kind="stable")]
     courses = {f"always {a!r}": model.course(ledger, always(a)) for a in by_rarity[:_MOST_ACTIONS]}
     first, second = by_rarity[-2:]

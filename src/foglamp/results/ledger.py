@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
+from itertools import compress
 from numbers import Real
 from typing import TypedDict, Unpack
 
@@ -11,6 +12,7 @@ import numpy as np
 from foglamp.arrays import Floats, Ints
 from foglamp.errors import FoglampError, listing, require_count, require_mapping
 from foglamp.logs.episodes import Logs
+from foglamp.logs.shards import Data
 
 Bounds = Mapping[str, tuple[float, float]]
 
@@ -117,7 +119,7 @@ def check_totals(totals: Totals) -> None:
         raise FoglampError(f"discount must be above 0 and at most 1, not {discount!r}.")
 
 
-def open_ledger(logs: Logs, **totals: Unpack[Totals]) -> Ledger:
+def open_ledger(logs: Data, **totals: Unpack[Totals]) -> Ledger:
     check_totals(totals)
     horizon, discount, bounds = (
         totals.get("horizon"),
@@ -140,10 +142,10 @@ def open_ledger(logs: Logs, **totals: Unpack[Totals]) -> Ledger:
     if not np.isfinite(list(after.values())).all():
         raise FoglampError("after_termination needs a finite number for each name.")
     low, high = np.array([_range(logs, name, bounds or {}) for name in names]).T
-    never = (name for name, seen in zip(names, logs.outcomes.T, strict=True) if not seen.any())
+    never = compress(names, (logs.extent.low == 0) & (logs.extent.high == 0))
     guessed = tuple(name for name in never if name not in (bounds or ()))
     afterward = np.array([after.get(name, 0.0) for name in names])
-    terminates = bool(logs.terminated.any()) and horizon > 1
+    terminates = bool(logs.extent.terminated) and horizon > 1
     if terminates:
         low, high = np.append(low, [1, 0]), np.append(high, [1, 0])
         afterward = np.append(afterward, [0, 0])
@@ -160,8 +162,8 @@ def open_ledger(logs: Logs, **totals: Unpack[Totals]) -> Ledger:
     )
 
 
-def _range(logs: Logs, name: str, bounds: Bounds) -> tuple[float, float]:
-    seen = logs.outcomes[:, logs.roles.outcomes.index(name)]
+def _range(logs: Data, name: str, bounds: Bounds) -> tuple[float, float]:
+    seen = np.array([logs.extent.low, logs.extent.high])[:, logs.roles.outcomes.index(name)]
     if name not in bounds:
         # A cost that never occurred still could. With no sign of its size, take it to be 1.
         return (seen.min(), seen.max()) if seen.any() else (0.0, 1.0)

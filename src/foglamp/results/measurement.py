@@ -25,6 +25,11 @@ def _nothing() -> Floats:
     return np.zeros((1, 1))
 
 
+def _added(first: Floats, second: Floats) -> Floats:
+    """An estimator that lacks some source of error may have any number of columns for it."""
+    return first + second if first.any() and second.any() else first if first.any() else second
+
+
 @dataclass(frozen=True, kw_only=True)
 class Measurement:
     """One entry for each total in the ledger.
@@ -56,9 +61,9 @@ class Measurement:
         return Measurement(
             value=self.value + other.value,
             influence=self.influence + other.influence,
-            uncovered=self.uncovered + other.uncovered,
-            unreached=self.unreached + other.unreached,
-            misfit=self.misfit + other.misfit,
+            uncovered=_added(self.uncovered, other.uncovered),
+            unreached=_added(self.unreached, other.unreached),
+            misfit=_added(self.misfit, other.misfit),
             simulation=self.simulation + other.simulation,
             above=np.hypot(self.above, other.above),
             below=np.hypot(self.below, other.below),

@@ -9,8 +9,9 @@ from typing import Any, Unpack
 
 import numpy as np
 
-from foglamp.logs.episodes import Data, Logs
-from foglamp.policies import archive
+from foglamp import archive
+from foglamp.logs.episodes import Logs
+from foglamp.logs.shards import Data
 from foglamp.policies.playing import AnyPolicy, require_policy
 from foglamp.results.caveats import assumptions, notes
 from foglamp.results.course import Course, Moment
@@ -61,7 +62,7 @@ class Model(ABC):
         self, policy: AnyPolicy, *, level: float = 0.95, **totals: Unpack[Totals]
     ) -> Estimate:
         """The policy's expected reward and costs over an episode."""
-        return self.estimates(open_ledger(self.logs, **totals), level, [policy])[0]
+        return self.estimates(open_ledger(self.data, **totals), level, [policy])[0]
 
     def compare(
         self, first: AnyPolicy, second: AnyPolicy, *, level: float = 0.95, **totals: Unpack[Totals]
@@ -73,14 +74,14 @@ class Model(ABC):
         self, first: AnyPolicy, second: AnyPolicy, *, level: float = 0.95, **totals: Unpack[Totals]
     ) -> tuple[Estimate, ...]:
         """The estimates of the first, the second, and their difference."""
-        both = self.estimates(open_ledger(self.logs, **totals), level, [first, second])
+        both = self.estimates(open_ledger(self.data, **totals), level, [first, second])
         return *both, self.difference(*both)
 
     def rank(
         self, policies: Mapping[str, AnyPolicy], *, level: float = 0.95, **totals: Unpack[Totals]
     ) -> Ranking:
         """Named policies and the logger's, by the lower bounds of their rewards."""
-        return rank(self, policies, open_ledger(self.logs, **totals), level)
+        return rank(self, policies, open_ledger(self.data, **totals), level)
 
     def inspect(self, **totals: Unpack[Totals]) -> Inspection:
         """How the logs were read, and the diagnostics that need no policy."""
@@ -112,7 +113,7 @@ class Model(ABC):
             evidence.measured,
             ledger,
             level=evidence.level,
-            episodes=self.logs.episodes,
+            episodes=self.data.episodes,
             difference=len(policies) > 1,
             unidentified=None if evidence.of_logger else evidence.flaw,
             notes=self.notes(ledger),
@@ -123,13 +124,13 @@ class Model(ABC):
 
     def knows_logger(self, ledger: Ledger) -> bool:
         """Whether the logs give the logger's own totals."""
-        return ledger.horizon <= self.logs.horizon or (self.logs.continuing and not ledger.flags)
+        return ledger.horizon <= self.data.horizon or (self.logs.continuing and not ledger.flags)
 
     def notes(self, ledger: Ledger) -> tuple[str, ...]:
-        return notes(self.logs, ledger)
+        return notes(self.data, ledger)
 
     def assumptions(self, ledger: Ledger, policies: tuple[AnyPolicy, ...]) -> tuple[str, ...]:
-        return assumptions(self.logs, ledger.horizon, policies)
+        return assumptions(self.data, ledger.horizon, policies)
 
     @np.errstate(over="ignore", invalid="ignore")
     def course(self, ledger: Ledger, policy: AnyPolicy) -> Course:

@@ -42,7 +42,7 @@ class Task(ABC):
         return {name: np.stack([s[name] for s in steps], axis=1)[alive] for name in steps[0]}
 
     def logs(self, episodes: int, *, seed: int) -> Logs:
-        return read_logs(self.table(episodes, seed=seed), **asdict(self.roles))
+        return read_logs(self.table(episodes, seed=seed), **asdict(self.roles)).sample
 
     def value(
         self, policy: AnyPolicy, *, episodes: int = 200_000, seed: int = 0

@@ -17,11 +17,11 @@ from foglamp.files import replacing
 VERSION = 1
 
 
-def write(path: str | PathLike[str], kind: str, content: object) -> None:
+def write(path: str | PathLike[str], kind: str, content: object, *, compress: bool = True) -> None:
     arrays: dict[str, Any] = {}
     header = {"format": f"foglamp {kind}", "version": VERSION, "content": _pack(content, arrays)}
     with replacing(path, PolicyError) as file:
-        np.savez_compressed(file, header=json.dumps(header), **arrays)
+        (np.savez_compressed if compress else np.savez)(file, header=json.dumps(header), **arrays)
 
 
 def read(path: str | PathLike[str], kinds: str | tuple[str, ...], classes: tuple[type, ...]) -> Any:
