@@ -28,10 +28,11 @@ COMMANDS = {
 }
 
 
-def measured(command, folder):
-    arguments = ["-m", "foglamp", *command.split(), "clinic.csv", "--roles", "roles.toml"]
+def measured(command, folder, logs="clinic.csv"):
+    arguments = ["-m", "foglamp", *command.split(), logs, "--roles", "roles.toml"]
     start = perf_counter()
-    process = subprocess.Popen([sys.executable, *arguments], cwd=folder, stdout=subprocess.DEVNULL)
+    with Path(folder, "printed").open("w") as printed:
+        process = subprocess.Popen([sys.executable, *arguments], cwd=folder, stdout=printed)
     _, status, usage = os.wait4(process.pid, 0)
     if os.waitstatus_to_exitcode(status) not in (0, 3):
         sys.exit(f"foglamp {command} failed")

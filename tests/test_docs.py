@@ -10,7 +10,15 @@ from foglamp.cli.demo import write_clinic
 ROOT = Path(__file__).parents[1]
 
 
-GUIDES = ["evaluating", "learning", "training", "without-proxies"]
+GUIDES = [
+    "evaluating",
+    "beyond-the-mean",
+    "diagnostics",
+    "learning",
+    "reports",
+    "training",
+    "without-proxies",
+]
 
 
 @pytest.mark.parametrize("page", ["README.md", *(f"docs/{guide}.md" for guide in GUIDES)])

@@ -10,6 +10,9 @@ from foglamp.logs.episodes import Logs
 from foglamp.unconfounded.forecaster import Forecaster
 from foglamp.unconfounded.model import PredictiveModel
 
+_MOST_FEATURES = 2000
+_MOST_CELLS = 10**9
+
 Saved = Blueprint | tuple[Settings, Forecaster]
 
 
@@ -43,5 +46,13 @@ def checked(logs: Logs) -> Logs:
         )
     if logs.roles.proxies and logs.roles.reward is None:
         raise LogsError('No column is named as the reward. Add reward="COLUMN" to the roles.')
+    features = sum(len(each.labels or "1") for each in logs.columns.values())
+    if features > _MOST_FEATURES or features * len(logs) > _MOST_CELLS:
+        raise LogsError(
+            f"{logs.source} has {features:,} features (one for each numeric column, and each"
+            f" label of the others) in {len(logs):,} rows. The limits are {_MOST_FEATURES:,}"
+            f" features, and {_MOST_CELLS:,} for rows × features."
+            " Group rare labels, or name fewer columns."
+        )
     # The fit counts rows by their weights.
     return replace(logs, weight=logs.weight / logs.weight.mean())

@@ -267,3 +267,26 @@ def test_a_continuing_record():
 def test_a_bad_policy_is_explained(clinic_model, policy, message):
     with pytest.raises(fl.PolicyError, match=message):
         clinic_model.evaluate(policy)
+
+
+def test_too_many_labels_in_all_are_refused_before_fitting():
+    rng = np.random.default_rng(0)
+    table = {f"code{i}": rng.integers(150, size=3000) for i in range(14)}
+    names, table = list(table), table | {"a": rng.integers(2, size=3000), "r": rng.random(3000)}
+    logs = fl.read_logs(table, action="a", reward="r", covariates=names, categorical=names)
+    with pytest.raises(fl.LogsError, match="2,100 features"):
+        fl.fit(logs)
+
+
+def test_steps_share_windows_where_one_each_would_not_fit_in_memory(monkeypatch):
+    logs = RandomProblem(seed=0, horizon=12, drift=1).logs(2000, seed=0)
+    whole = fl.fit(logs, bridges="per-step")
+    monkeypatch.setattr(
+        "foglamp.bridge.periods._MOST_NUMBERS", 10 * whole.fit.design.layout.width**2
+    )
+    shared = fl.fit(logs, bridges="per-step")
+    assert [period.steps for period in shared.fit.disjoint_periods] == [
+        range(t, t + 3) for t in (0, 3, 6, 9)
+    ]
+    reward = whole.evaluate(fl.always(0)).reward
+    assert reward.low < shared.evaluate(fl.always(0)).reward.value < reward.high

@@ -89,7 +89,7 @@ def test_a_saved_policy_is_the_one_that_was_judged(policy, clinic_logs, tmp_path
 
 
 def test_a_file_of_format_1_still_opens():
-    policy = fl.load(Path(__file__).with_name("format_1.npz"))
+    policy = fl.load(Path(__file__).parents[1] / "format_1" / "graph.npz")
     actor = policy.start()
     episode = [(35, "a", 1.5, 0), (65, "b", 1.5, 0), (35, "a", 0, 1.5)]
     taken = [actor.act(dict(zip(policy.uses, row, strict=True))) for row in episode]

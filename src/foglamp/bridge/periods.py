@@ -1,7 +1,7 @@
 """Which rows each step's bridges are fitted on: all, a window of steps, or the step's own."""
 
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
 
 import numpy as np
 
@@ -14,6 +14,8 @@ from foglamp.logs.episodes import Logs
 
 _FEWEST_ROWS = 10
 """For each action, on average. A late step with fewer borrows the rows of earlier ones."""
+_MOST_NUMBERS = 2**24
+"""Windows × actions × the design's width². Past this, neighbouring steps share a window."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -96,9 +98,12 @@ def fit_periods(logs: Logs, design: Design, followed: Floats, width: int) -> lis
     sizes = np.bincount(logs.action.astype(int) * horizon + logs.step, minlength=actions * horizon)
     edges = np.append(0, sizes.cumsum())
     rows_before = np.append(0, np.bincount(logs.step, logs.weight > 0).cumsum())
-    weight = logs.weight[design.order]
+    weight, size = logs.weight[design.order], horizon * actions * design.layout.width**2
+    stride = horizon if width >= horizon else min(size // _MOST_NUMBERS + 1, horizon)
+    width = max(width, stride)
 
     def window(step: int) -> range:
+        step = step // stride * stride + stride // 2
         first = int(np.clip(step - width // 2, 0, horizon - width))
         stop = first + width
         while first and rows_before[stop] - rows_before[first] < _FEWEST_ROWS * actions:
@@ -107,13 +112,17 @@ def fit_periods(logs: Logs, design: Design, followed: Floats, width: int) -> lis
 
     def bridges(weight: Floats, last: int) -> list[list[Bridge]]:
         """For each window and action, on the rows of steps before `last`."""
-        runs = map(slice, edges[:-1], edges[1:])
-        moments = [Moments.of(design.matrix[run], weight[run]) for run in runs]
-        empty = moments[0] - moments[0]
+
+        def moments(start: int, stop: int) -> Moments:
+            rows = slice(edges[start], edges[stop])
+            return Moments.of(design.matrix[rows], weight[rows])
+
+        of_step = cache(lambda at: moments(at, at + 1))
 
         def fit(start: int, stop: int) -> Bridge:
-            rows = slice(edges[start], edges[stop])
-            return fit_bridge(design, rows, weight, sum(moments[start:stop], empty))
+            by_step = map(of_step, range(start, stop))
+            summed = moments(start, stop) if stride > 1 else sum(by_step, moments(0, 0))
+            return fit_bridge(design, slice(edges[start], edges[stop]), weight, summed)
 
         firsts = range(0, actions * horizon, horizon)
         fitted = {
