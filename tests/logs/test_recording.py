@@ -153,7 +153,7 @@ def test_pickles_are_never_loaded(tmp_path):
 
 def test_a_missing_extra_is_named(peers, monkeypatch):
     monkeypatch.setitem(sys.modules, "h5py", None)
-    with pytest.raises(LogsError, match=r"pip install .foglamp\[hdf5\]"):
+    with pytest.raises(LogsError, match=r"pip install ..\[hdf5\]"):
         read_logs(peers / "box-hdf5-v0", covariates="observation")
 
 

@@ -131,5 +131,5 @@ def test_a_pattern_passes_over_lock_files(workbook, write):
 def test_a_missing_extra_is_named(workbook, monkeypatch):
     path = workbook()
     monkeypatch.setitem(sys.modules, "openpyxl", None)
-    with pytest.raises(LogsError, match=r"pip install .foglamp\[excel\]"):
+    with pytest.raises(LogsError, match=r"pip install ..\[excel\]"):
         read_logs(path, roles=ROLES)

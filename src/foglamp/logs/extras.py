@@ -12,5 +12,5 @@ def require(module: str, extra: str, source: str) -> Any:
     except ImportError as error:
         raise LogsError(
             f"{source} is read with {module.partition('.')[0]}, which is not installed. "
-            f'Run: pip install ".[{extra}]"'
+            f'In a clone of foglamp, run: pip install ".[{extra}]"'
         ) from error
