@@ -63,3 +63,7 @@ def load(path: str | PathLike[str], logs: Data | None = None) -> Any:
             f"{path} was fitted on other logs than {logs.source}, or under other roles."
         )
     return ShardedModel.of(logs, saved) if isinstance(logs, ShardedLogs) else model_of(logs, saved)
+
+
+def load_policy(path: str | PathLike[str]) -> Policy:
+    return archive.read(path, "policy", _CLASSES)

@@ -1,18 +1,17 @@
 """The subcommands."""
 
-import json
 import signal
 import sys
-from collections.abc import Callable, Iterator
-from contextlib import closing, contextmanager, redirect_stdout
+from collections.abc import Callable
+from contextlib import closing, redirect_stdout
 from pathlib import Path
 from typing import Annotated, Any
 
-from typer import Argument, Exit, Option, Typer
+from typer import Argument, Option, Typer
 
 import foglamp as fl
-from foglamp.cli import options
-from foglamp.cli.assessing import assess
+from foglamp.cli import parsing
+from foglamp.cli.assessing import InTurn, Spread
 from foglamp.cli.options import (
     Budget,
     Json,
@@ -23,11 +22,12 @@ from foglamp.cli.options import (
     on_environment,
     on_logs,
 )
+from foglamp.cli.output import check_files, conclude, explaining_errors, progress_bar, show
 from foglamp.logs.shards import Data
 from foglamp.logs.summary import summarise
-from foglamp.report.reportable import Reportable, check_report_path
 from foglamp.results.inspection import read_as
 from foglamp.results.model import Model
+from foglamp.saving import load_policy
 
 app = Typer(
     help="Evaluate and learn safe decision policies when the true state is hidden.",
@@ -40,36 +40,8 @@ app = Typer(
 _POLICY = "always:ACTION, logged, column:NAME, FILE.npz or module:function."
 
 
-@contextmanager
-def _explaining_errors() -> Iterator[None]:
-    try:
-        yield
-    except (fl.FoglampError, KeyboardInterrupt) as error:
-        failed = isinstance(error, fl.FoglampError)
-        said = f"Error: {error}" if failed else "Interrupted."
-        print(said, *getattr(error, "__notes__", ()), sep="\n", file=sys.stderr)
-        raise Exit(options.BAD_INPUT if failed else options.INTERRUPTED) from None
-
-
-@contextmanager
-def _progress(doing: str) -> Iterator[Callable[[str, int, int], None] | None]:
-    """A bar on a terminal, and nothing elsewhere."""
-    if not sys.stderr.isatty():
-        yield None
-        return
-    from rich.console import Console
-    from rich.progress import BarColumn, Progress, TimeElapsedColumn
-
-    columns = ("{task.description}", BarColumn(), TimeElapsedColumn())
-    with Progress(*columns, console=Console(stderr=True), transient=True) as progress:
-        task = progress.add_task(doing, total=None)
-        yield lambda doing, done, total: progress.update(
-            task, description=doing, completed=done, total=total
-        )
-
-
 @app.command()
-@_explaining_errors()
+@explaining_errors()
 def demo(
     folder: Annotated[Path, Option(help="Where the logs and the policy go.")] = Path(
         "foglamp-demo"
@@ -80,13 +52,13 @@ def demo(
     """Learn a safe policy from a simulated clinic's logs, and check it against the truth."""
     from foglamp.cli.demo import run_demo
 
-    with _progress("Simulating and learning"):
+    with progress_bar("Simulating and learning"):
         story = run_demo(folder, episodes, seed)
     print(story)
 
 
 @app.command()
-@_explaining_errors()
+@explaining_errors()
 @on_logs
 def inspect(
     read: Callable[[], Data],
@@ -96,20 +68,20 @@ def inspect(
     as_json: Json = False,
 ) -> None:
     """Show how the logs were read, and check them before any policy is named."""
-    _check_files(None, report)
+    check_files(None, report)
     settings.pop("level", None)
-    with _progress("Inspecting"):
+    with progress_bar("Inspecting"):
         logs = read()
         try:
             found = _fitted(logs, settings).inspect(**settings)
         except fl.FoglampError as error:
             error.add_note(read_as(summarise(logs)))
             raise
-    _show(found, repr(found), found.to_dict if as_json else None, report)
+    show(None, found, report, as_json=as_json)
 
 
 @app.command()
-@_explaining_errors()
+@explaining_errors()
 @on_logs
 def evaluate(
     read: Callable[[], Data],
@@ -124,20 +96,25 @@ def evaluate(
     as_json: Json = False,
 ) -> None:
     """Estimate what a policy would earn and risk."""
-    _check_files(None, report)
+    check_files(None, report)
     names = [*policy, *filter(None, [versus])]
-    policies = dict(zip(names, map(options.policy, names), strict=True))
-    with _progress("Evaluating"):
+    policies = [parsing.policy(name) for name in names]
+    with progress_bar("Evaluating"):
         model = _fitted(read(), settings)
-        found = assess(
-            model, policies, names, settings, ranked=len(policy) > 1, spread=distributions
+        if policy[1:]:
+            found: Any = model.rank(dict(zip(names, policies, strict=True)), **settings)
+        elif versus:
+            found = InTurn(names, model.side_by_side(*policies, **settings))
+        else:
+            found = InTurn(names, (model.evaluate(*policies, **settings),))
+        more = (
+            {"distributions": Spread.of(found, model.logs.roles.outcomes)} if distributions else {}
         )
-        text = "" if as_json else found.text()
-    _show(found.subject, text, found.data if as_json else None, report)
+    show(repr(model.data), found, report, as_json=as_json, **more)
 
 
 @app.command()
-@_explaining_errors()
+@explaining_errors()
 @on_logs
 def learn(
     read: Callable[[], Data],
@@ -160,22 +137,22 @@ def learn(
     as_json: Json = False,
 ) -> None:
     """Learn a policy within budgets, and judge it on held-out episodes."""
-    budgets = options.assignments("--budget", budget or [], options.budget)
-    settings["allowed"] = options.limits(never, largest_change)
-    _check_files(out, report)
+    budgets = parsing.assignments("--budget", budget or [], parsing.budget)
+    settings["allowed"] = parsing.limits(never, largest_change)
+    check_files(out, report)
     settings |= {
         "budgets": budgets,
         "randomize": randomize,
         "tree": tree if leaves is None else leaves,
     }
-    with _progress("Learning"):
+    with progress_bar("Learning"):
         logs = read()
-        result = fl.learn(logs, uses=None if uses is None else options.names(uses), **settings)
-    _conclude(result, repr(logs), out, report, as_json=as_json, frontier=frontier)
+        result = fl.learn(logs, uses=None if uses is None else parsing.names(uses), **settings)
+    conclude(repr(logs), result, out, report, as_json=as_json, frontier=frontier)
 
 
 @app.command()
-@_explaining_errors()
+@explaining_errors()
 @on_environment
 def train(
     settings: dict[str, Any],
@@ -202,26 +179,26 @@ def train(
     as_json: Json = False,
 ) -> None:
     """Learn a policy within budgets from trials, and judge it on fresh episodes."""
-    budgets = options.assignments("--budget", budget or [], options.budget)
-    settings["allowed"] = options.limits(never, largest_change)
-    _check_files(out, report)
+    budgets = parsing.assignments("--budget", budget or [], parsing.budget)
+    settings["allowed"] = parsing.limits(never, largest_change)
+    check_files(out, report)
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # So that the trials are saved.
-    env, horizon = options.environment(env_id)
+    env, horizon = parsing.environment(env_id)
     settings.setdefault("horizon", horizon)
-    with closing(env), redirect_stdout(sys.stderr), _progress("Training") as progress:
+    with closing(env), redirect_stdout(sys.stderr), progress_bar("Training") as progress:
         result = fl.train(
             env,
             budgets=budgets,
             steps=steps,
-            costs=options.names(costs) if costs else None,
+            costs=parsing.names(costs) if costs else None,
             verdict_episodes=verdict_episodes,
             checkpoint=checkpoint,
-            start_policy=options.policy(start_policy) if start_policy else None,
+            start_policy=parsing.policy(start_policy) if start_policy else None,
             logs=fl.read_logs(logs, roles=roles) if logs else None,
             progress=progress,
             **settings,
         )
-    _conclude(result, env_id, out, report, as_json=as_json)
+    conclude(env_id, result, out, report, as_json=as_json)
 
 
 def _fitted(logs: Data, settings: dict[str, Any]) -> Model:
@@ -231,49 +208,8 @@ def _fitted(logs: Data, settings: dict[str, Any]) -> Model:
     )
 
 
-def _check_files(out: Path | None, report: Path | None) -> None:
-    if out and (out.suffix != ".npz" or not out.parent.is_dir()):
-        raise fl.FoglampError(f"--out takes a .npz file in a folder that exists, not {out}.")
-    if report:
-        check_report_path(report)
-
-
-def _show(
-    subject: Reportable, text: str, data: Callable[[], Any] | None, report: Path | None
-) -> None:
-    print(json.dumps(data(), indent=2) if data else text, flush=True)
-    if report:
-        with _progress("Writing the report"):
-            subject.report(report)
-        print(f"Wrote {report}.", file=sys.stderr)
-
-
-def _conclude(
-    result: fl.Result,
-    title: str,
-    out: Path | None,
-    report: Path | None,
-    *,
-    as_json: bool,
-    frontier: bool = False,
-) -> None:
-    if out:
-        result.policy.save(out)
-    saved = f"Saved the policy to {out}." if out else "To keep the policy, give --out FILE.npz."
-    with _progress("Checking"):
-        more = {"frontier": result.frontier()} if frontier else {}
-        text = "\n".join(map(str, [title, result, *more.values(), saved]))
-
-    def data() -> dict[str, Any]:
-        return result.to_dict() | {name: each.to_dict() for name, each in more.items()}
-
-    _show(result, text, data if as_json else None, report)
-    if result.verdict not in (None, "met"):
-        raise Exit(options.NOT_SHOWN_SAFE)
-
-
 @app.command()
-@_explaining_errors()
+@explaining_errors()
 def act(
     policy: Annotated[Path, Argument(help="A file that learn or train saved.")],
     state: Annotated[
@@ -288,4 +224,4 @@ def act(
     """
     from foglamp.cli.acting import serve
 
-    serve(fl.load(policy).start(seed=seed), state, sys.stdin.buffer, sys.stdout)
+    serve(load_policy(policy).start(seed=seed), state, sys.stdin.buffer, sys.stdout)

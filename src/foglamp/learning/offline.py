@@ -14,12 +14,7 @@ from foglamp.learning.trees import imitate
 from foglamp.logs.shards import Data
 from foglamp.policies.learned import Policy
 from foglamp.policies.limits import LargestChange, Limit
-from foglamp.results.budgets import (
-    Budgets,
-    Chance,
-    chance,
-    windows_in,
-)
+from foglamp.results.budgets import Budgets, Chance, chance, windows_in
 from foglamp.results.evidence import HoldsLogs
 from foglamp.results.ledger import Totals
 from foglamp.results.model import Model

@@ -60,7 +60,7 @@ class Evidence(HoldsLogs):
 
     @np.errstate(over="ignore", invalid="ignore")
     def distribution(self, name: str, step: int | None) -> Distribution:
-        if self.ledger.names[self.ledger.index(name)] in self.ledger.flags:
+        if name in [*self.ledger.flags]:
             raise FoglampError(f"{name!r} is a chance. Ask about {self.ledger.flags[name]!r}.")
         question, knots, index, hair = ask(self.model.logs, self.ledger, name, step)
         (over,), _ = self.model.measure(question, self._policy)
@@ -110,10 +110,7 @@ class Evidence(HoldsLogs):
 
     def correction(self, what: str) -> Diagnostic:
         if self.uncorrected is None:
-            lacking = (
-                "The value is not identified"
-                if self.model.logs.roles.proxies
-                else "No proxies were named"
-            )
+            proxies = self.model.logs.roles.proxies
+            lacking = "The value is not identified" if proxies else "No proxies were named"
             return Diagnostic.skipped(f"{lacking}, so there is no correction to judge.")
         return correction(self.measured - self.uncorrected, self.ledger, what)
