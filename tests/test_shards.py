@@ -112,6 +112,24 @@ def test_a_fault_is_placed_in_the_users_own_file(frame, tmp_path, row, message):
     assert not list(tmp_path.glob("foglamp-*"))
 
 
+def test_none_stays_a_label_where_no_other_word_is(frame):
+    frame.assign(drug=np.where(frame.index == 9, "warfarin", "none")).to_csv("all.csv", index=False)
+    assert read(covariates="drug").extent.missing == {}
+
+
+def test_files_keep_their_own_notation(frame):
+    frame[:9001].to_csv("part0.csv", sep=";", decimal=",", index=False)
+    frame[9001:].to_parquet("part1.parquet")
+    assert read("part*", decimal=",").digest() == read("part*").digest() == read().digest()
+
+
+def test_long_identifiers_are_dealt_evenly(frame):
+    frame.assign(episode=[str(10**21 + each) for each in frame.episode]).to_csv(
+        "all.csv", index=False
+    )
+    assert read().shares == pytest.approx([0.25] * 4, abs=0.03)
+
+
 def test_shards_are_deleted_with_their_logs(frame, tmp_path):
     logs = read(scratch=tmp_path)
     assert len(list(tmp_path.glob("foglamp-*/*"))) == 4

@@ -16,6 +16,8 @@ from foglamp.files import replacing
 
 VERSION = 1
 
+_DAMAGED = (EOFError, KeyError, RuntimeError, TypeError, ValueError, zipfile.BadZipFile, zlib.error)
+
 
 def write(path: str | PathLike[str], kind: str, content: object, *, compress: bool = True) -> None:
     arrays: dict[str, Any] = {}
@@ -41,7 +43,7 @@ def read(path: str | PathLike[str], kinds: str | tuple[str, ...], classes: tuple
             return _unpack(header["content"], arrays, {c.__name__: c for c in classes})
     except OSError as error:
         raise PolicyError(f"Cannot read {path}: {error.strerror or error}.") from None
-    except (EOFError, KeyError, TypeError, ValueError, zipfile.BadZipFile, zlib.error):
+    except _DAMAGED:
         raise PolicyError(f"{path} is not a foglamp {kind} file, or is damaged.") from None
 
 
@@ -50,7 +52,9 @@ def _pack(value: Any, arrays: dict[str, Any]) -> Any:
         arrays[name := f"array{len(arrays)}"] = value
         return {"array": name}
     if is_dataclass(value):
-        packed = {field.name: _pack(getattr(value, field.name), arrays) for field in fields(value)}
+        # Defaults are left out, so that a field added later changes no fingerprint.
+        own = ((field, _pack(getattr(value, field.name), arrays)) for field in fields(value))
+        packed = {field.name: each for field, each in own if each != _pack(field.default, {})}
         return {"class": type(value).__name__, "fields": packed}
     if isinstance(value, dict):
         return {"fields": {key: _pack(item, arrays) for key, item in value.items()}}

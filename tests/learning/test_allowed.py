@@ -5,7 +5,9 @@ import pytest
 from rigs import Throttle
 
 import foglamp as fl
+from foglamp.policies.allowed import compile_limits
 from foglamp.tasks.clinic import Clinic
+from foglamp.tasks.families import RandomProblem
 
 
 def panel(columns, **roles):
@@ -64,6 +66,30 @@ def test_a_limit_on_a_proxy_is_kept_and_judged(clinic_logs, tree):
     truth = Clinic().value(result.policy, episodes=20_000)["harm"]
     assert result.estimate.costs["harm"].value == pytest.approx(truth, abs=0.15)
     assert "never treatment = treat while marker_b > 0.5" in repr(result)
+
+
+def test_a_new_label_does_not_slip_past_a_limit(dosing):
+    policy = fl.learn(dosing, allowed=fl.never("dose > 0", "site = north")).policy
+    assert [max(doses(policy, site=site)) for site in ("South", "N", True)] == [3, 0, 0]
+
+
+def test_a_largest_change_with_proxies():
+    task = RandomProblem(seed=1, choices=4)
+    result = fl.learn(task.logs(4000, seed=0), allowed=fl.largest_change(1))
+    actor, seen = result.policy.start(batch=500), np.random.default_rng(0).normal(size=(5, 500, 3))
+    assert np.abs(np.diff([actor.act(each) for each in seen], axis=0)).max() == 1
+    reward = result.estimate.reward
+    assert reward.low < task.value(result.policy, episodes=20_000)["reward"] < reward.high
+
+
+def test_a_limit_at_an_actions_very_bound():
+    def compiled(text):
+        return compile_limits([fl.never(text)], {}, ("dose",), (), np.array([[0.0], [3.0]]))
+
+    for text, only in (("dose > 0", 0), ("dose < 3", 3)):
+        assert (compiled(text).amounts(compiled(text).room({}, 1, None)[0]) == only).all()
+    with pytest.raises(fl.PolicyError, match="leave no action"):
+        compiled("dose >= 0").room({}, 1, None)
 
 
 def test_every_trial_of_training_keeps_the_limits():

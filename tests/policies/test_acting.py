@@ -113,7 +113,9 @@ def test_a_damaged_foreign_or_newer_file_is_explained(policy, tmp_path):
     whole = path.read_bytes()
     for content in (b"", b"hello", whole[: len(whole) // 2]):
         path.write_bytes(content)
-        with pytest.raises(fl.PolicyError, match="not a foglamp policy file, or is damaged"):
+        with pytest.raises(
+            fl.PolicyError, match="not a foglamp policy or model file, or is damaged"
+        ):
             fl.load(path)
     np.savez(path, header=np.array({"pickled": True}))
     with pytest.raises(fl.PolicyError, match="not a foglamp policy file"):

@@ -1,6 +1,5 @@
 """The subcommands."""
 
-import signal
 import sys
 from collections.abc import Callable
 from contextlib import closing, redirect_stdout
@@ -182,7 +181,6 @@ def train(
     budgets = parsing.assignments("--budget", budget or [], parsing.budget)
     settings["allowed"] = parsing.limits(never, largest_change)
     check_files(out, report)
-    signal.signal(signal.SIGTERM, signal.default_int_handler)  # So that the trials are saved.
     env, horizon = parsing.environment(env_id)
     settings.setdefault("horizon", horizon)
     with closing(env), redirect_stdout(sys.stderr), progress_bar("Training") as progress:

@@ -72,7 +72,7 @@ class Explorer:
             return action
         if self._interface.actions:
             return action if room[0, action] else self._rng.choice(np.flatnonzero(room[0]))
-        return action.clip(*self._allowed.coding.amounts(room[:, 0]))
+        return action.clip(*self._allowed.amounts(room[:, 0]))
 
     def _columns(self, trial: Trial, step: int) -> dict[str, Column]:
         row = zip(self._interface.columns.items(), trial.observations[step][:, None], strict=True)
@@ -107,7 +107,9 @@ class Explorer:
             return policy.settle(state, step, wish, room)[0].argmax()
         noisy = np.tanh(score) + _LEARNED * (0.4 + 0.6 * self.boldness) * drift
         wish = np.arctanh(noisy.clip(-1 + 1e-9, 1 - 1e-9))
-        return policy.coding.amounts(policy.settle(state, step, wish, room)[0][0])
+        return (policy.allowed or policy.coding).amounts(
+            policy.settle(state, step, wish, room)[0][0]
+        )
 
 
 class Overspending:

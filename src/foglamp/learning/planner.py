@@ -220,10 +220,11 @@ class Planner:
                 predicted = self.centre[self._place(step) + 1][..., 1 : 1 + anchors.signs]
                 centres, _ = cluster(self._predictions(step, predicted, states, rng), nodes, rng)
                 nearness = predicted @ np.c_[-0.5 * (centres**2).sum(axis=1), centres].T
-            if self._remembers:
+            apart = self._remembers and step + 1 in self.steps
+            if apart:
                 nearness = np.tile(nearness, len(nearness))
             edges = self._scores(np.moveaxis(nearness, -1, 1), states)
-            if self._remembers:
+            if apart:
                 owner = np.arange(nearness.shape[-1]) * len(nearness) // nearness.shape[-1]
                 edges.hidden[:, owner != np.arange(len(nearness))[:, None], 0] = _NEVER
             self.edges.append(edges)

@@ -22,12 +22,20 @@ def partition(
     files: Sequence[Table], names: Sequence[str], episode: str | None, count: int, folder: Path
 ) -> tuple[int, list[list[Path]]]:
     """The number of rows, and the files of each of `count` buckets."""
+    # Files that write numbers differently stay apart, so that each is still read in its own way.
+    by_notation: dict[object, dict[int, Table]] = {}
+    for at, file in enumerate(files):
+        by_notation.setdefault(file.reading, {})[at] = file
+    rows = 0
     try:
-        try:
-            rows = _deal(files, names, episode, count, folder)
-        except duckdb.Error:
-            tidy = [file.tidied(folder / f"tidy{at}.csv") for at, file in enumerate(files)]
-            rows = _deal(tidy, names, episode, count, folder)
+        for alike in by_notation.values():
+            target = folder / "buckets" / str(min(alike))
+            target.parent.mkdir(exist_ok=True)
+            try:
+                rows += _deal(alike, names, episode, count, target)
+            except duckdb.Error:
+                tidy = {at: file.tidied(folder / f"tidy{at}.csv") for at, file in alike.items()}
+                rows += _deal(tidy, names, episode, count, target)
     except (duckdb.Error, OSError) as error:
         raise LogsError(
             f"{files[0].source} is too large for memory, and could not be split in"
@@ -35,20 +43,20 @@ def partition(
         ) from error
     for copy in folder.glob("tidy*.csv"):
         copy.unlink()
-    return rows, [sorted(folder.glob(f"buckets/*={bucket}/*")) for bucket in range(count)]
+    return rows, [sorted(folder.glob(f"buckets/*/*={bucket}/*")) for bucket in range(count)]
 
 
 def _deal(
-    files: Sequence[Table], names: Sequence[str], episode: str | None, count: int, folder: Path
+    files: dict[int, Table], names: Sequence[str], episode: str | None, count: int, target: Path
 ) -> int:
     # Text stays text, so that a bucket is typed and checked by the same code as a small file.
-    delimiter = next((file.delimiter for file in files if isinstance(file, CsvFile)), None)
+    delimiter = next((file.delimiter for file in files.values() if isinstance(file, CsvFile)), None)
     columns = [f"v{at}" for at in range(len(names))]
     cells = ", ".join(f"{each}::VARCHAR AS {each}" if delimiter else each for each in columns)
     rows = " UNION ALL ".join(
         f"SELECT {cells}, row_number() OVER () - 1 + {at * PER_FILE} AS origin"
         f" FROM ({file.relation(names)}) AS own({', '.join(columns)})"
-        for at, file in enumerate(files)
+        for at, file in files.items()
     )
     if episode is None:
         # Each row is an episode. Equal rows must part, or a bucket would be chosen by its outcomes.
@@ -58,24 +66,25 @@ def _deal(
         name = _key(columns[names.index(episode)])
     named = (f"{each} AS {_identifier(own)}" for each, own in zip(columns, names, strict=True))
     form = f"FORMAT csv, HEADER, DELIMITER {literal(delimiter)}" if delimiter else "FORMAT parquet"
-    shutil.rmtree(folder / "buckets", ignore_errors=True)
+    shutil.rmtree(target, ignore_errors=True)
     with connect() as database:
-        database.execute(f"SET temp_directory = {literal(str(folder / 'spill'))}")
+        database.execute(f"SET temp_directory = {literal(str(target) + '.spill')}")
         database.execute(f"SET memory_limit = '{_MEMORY}'; SET threads = 2")
         return database.execute(f"""
             COPY (
                 SELECT {", ".join(named)}, origin AS {_identifier(ORIGIN)},
                     md5_number_lower({name}) % {count} AS "(bucket)"
                 FROM ({rows})
-            ) TO {literal(str(folder / "buckets"))} ({form}, PARTITION_BY ("(bucket)"))
+            ) TO {literal(str(target))} ({form}, PARTITION_BY ("(bucket)"))
         """).fetchall()[0][0]
 
 
 def _key(column: str) -> str:
     """Equal for all spellings that the reader might take for one name, in any format."""
     text = f"lower(regexp_replace(nfc_normalize({column}::VARCHAR), '[\\s\\pZ\\p{{Cf}}]', '', 'g'))"
-    numbers = ", ".join(f"try_cast({each} AS DOUBLE)::VARCHAR" for each in (column, text))
-    return f"coalesce({numbers}, {text}, '')"
+    number = f"coalesce(try_cast({column} AS DOUBLE), try_cast({text} AS DOUBLE))"
+    # Longer identifiers would be equal as floats.
+    return f"if(abs({number}) < 1e15, {number}::VARCHAR, coalesce(ltrim({text}, '0'), ''))"
 
 
 def _identifier(name: str) -> str:

@@ -21,8 +21,8 @@ Labels = tuple[Label, ...]
 
 
 def spread(client: Any, job: Callable[[Item], Answer], items: Sequence[Item]) -> list[Answer]:
-    """`job` on each item: one at a time or, with a Dask `client`, on its workers."""
-    if client is None:
+    """`job` on each item: one at a time or, with an open Dask `client`, on its workers."""
+    if client is None or client.status == "closed":
         return [job(item) for item in items]
     return client.gather(client.map(job, items, pure=False))
 
@@ -46,12 +46,7 @@ class Shard:
         columns = dict(logs.columns)
         for name, labels in self.labels.items():
             own = columns[name]
-            codes = (
-                np.full(len(logs), -1)
-                if own.labels is None
-                else _among(labels, own.labels)[own.data]
-            )
-            columns[name] = Column(codes, labels)
+            columns[name] = Column(_among(labels, own.labels or ())[own.data], labels)
         if logs.actions:
             place = _among(self.actions, logs.actions)
             spare = {name: c if isinstance(c, str) else place[c] for name, c in logs.spare.items()}

@@ -3,9 +3,10 @@
 import os
 import shutil
 from collections.abc import Callable, Sequence
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from dataclasses import replace
 from functools import partial
+from itertools import product
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -25,6 +26,9 @@ _SHARD_CELLS = 38_400_000
 _FEATURES = 24
 """A row takes about as much memory as this many more columns would, and at least 8 of its own."""
 
+_Job = tuple[Path, list[Path]]
+"""Where a shard goes, and the files that hold its rows."""
+
 
 def read_in_shards(
     table: Table,
@@ -43,8 +47,6 @@ def read_in_shards(
     )
     if None in bounds or most <= 2 * shard_rows or (roles.time and not roles.episode):
         return None
-    from foglamp.logs.partition import partition
-
     positions(table, roles)
     try:
         folder = TemporaryDirectory(prefix="foglamp-", dir=scratch, ignore_cleanup_errors=True)
@@ -52,34 +54,49 @@ def read_in_shards(
         raise LogsError(
             f"Cannot make a folder for shards in {scratch}: {error.strerror}."
         ) from None
-    root, names = Path(folder.name).absolute(), [*roles.named, *_may_be_policies(files, roles)]
-    try:
-        rows, buckets = partition(
-            files, names, roles.episode, _power_of_two(most / shard_rows), root
-        )
-        if rows <= 2 * shard_rows:
-            folder.cleanup()
+    with ExitStack() as unless_kept:
+        unless_kept.callback(folder.cleanup)
+        root = Path(folder.name).absolute()
+        jobs = _split(files, roles, most, shard_rows, root)
+        if len(jobs) < 2:
             return None
-        count = _power_of_two(rows / shard_rows)
-        jobs = [
-            (root / f"{at}.npz", paths)
-            for at in range(count)
-            if (paths := [path for bucket in buckets[at::count] for path in bucket])
-        ]
         typed = partial(
             _typed, table.source, table.reading, roles, replace(options, encoding="UTF-8")
         )
-        found = spread(client, partial(_unless_faulty, typed), jobs)
-        # Only here can a message point to the user's own file.
-        shards = [shard or typed(job, files) for shard, job in zip(found, jobs, strict=True)]
+        shards = _agreed(_all_typed(typed, jobs, files, table.source, client), table.source)
         shutil.rmtree(root / "buckets")
-        agreed = _agreed(shards, table.source)
-    except BaseException:
-        folder.cleanup()
-        raise
+        unless_kept.pop_all()
     return ShardedLogs(
-        roles=roles, source=table.source, shards=agreed, client=client, folder=folder
+        roles=roles, source=table.source, shards=shards, client=client, folder=folder
     )
+
+
+def _split(
+    files: Sequence[Table], roles: Roles, most: int, shard_rows: float, root: Path
+) -> list[_Job]:
+    """No jobs if blank lines made the files seem larger than they are."""
+    from foglamp.logs.partition import partition
+
+    names = [*roles.named, *_may_be_policies(files, roles)]
+    rows, buckets = partition(files, names, roles.episode, _power_of_two(most / shard_rows), root)
+    count = _power_of_two(rows / shard_rows) if rows > 2 * shard_rows else 0
+    parts = ([path for bucket in buckets[at::count] for path in bucket] for at in range(count))
+    return [(root / f"{at}.npz", paths) for at, paths in enumerate(parts) if paths]
+
+
+def _all_typed(
+    typed: Callable[..., Shard], jobs: list[_Job], files: Sequence[Table], source: str, client: Any
+) -> list[Shard]:
+    found = spread(client, partial(_unless_faulty, typed), jobs)
+    # Only here can a message point to the user's own file.
+    shards = [shard or typed(job, files) for shard, job in zip(found, jobs, strict=True)]
+    # Among words "none" is a label. A shard without any took it for a missing number.
+    labelled = _labelled(shards, source)
+    unsure = [
+        job for job, shard in zip(jobs, shards, strict=True) if len(shard.labels) < len(labelled)
+    ]
+    again = {s.path: s for s in spread(client, partial(typed, categorical=tuple(labelled)), unsure)}
+    return [again.get(shard.path, shard) for shard in shards]
 
 
 def _power_of_two(least: float) -> int:
@@ -131,10 +148,12 @@ def _typed(
     reading: tuple[str, ...],
     roles: Roles,
     options: Options,
-    job: tuple[Path, list[Path]],
+    job: _Job,
     files: Sequence[Table] = (),
+    categorical: tuple[str, ...] = (),
 ) -> Shard:
     path, parts = job
+    options = replace(options, categorical=options.categorical + categorical)
     with open_files(dict.fromkeys(parts, source), source, roles, options) as rows:
         logs = replace(assemble(_Bucket(rows, source, files), roles, options), reading=reading)
     archive.write(path, "shard", logs, compress=False)
@@ -158,6 +177,18 @@ def _unless_faulty(typed: Callable[[Any], Shard], job: Any) -> Shard | None:
         return None
 
 
+def _labelled(shards: list[Shard], source: str) -> list[str]:
+    """The columns that hold labels in any shard."""
+    names = list(dict.fromkeys(name for shard in shards for name in shard.labels))
+    for name, shard in product(names, shards):
+        if name not in shard.labels and shard.extent.missing.get(name, 0) < shard.extent.rows:
+            raise LogsError(
+                f"{source}, column {name!r} holds only numbers in some episodes, and words in"
+                f" others. Correct it or, if it holds categories, pass categorical=[{name!r}]."
+            )
+    return names
+
+
 def _agreed(shards: list[Shard], source: str) -> tuple[Shard, ...]:
     """The shards, with one set of labels for the action and for each column."""
 
@@ -170,17 +201,9 @@ def _agreed(shards: list[Shard], source: str) -> tuple[Shard, ...]:
             )
         return labels
 
-    labels = {}
-    for name in dict.fromkeys(name for shard in shards for name in shard.labels):
-        if any(
-            name not in s.labels and s.extent.missing.get(name, 0) < s.extent.rows for s in shards
-        ):
-            raise LogsError(
-                f"{source}, column {name!r} holds only numbers in some episodes, and words in"
-                f" others. Correct it or, if it holds categories, pass categorical=[{name!r}]."
-            )
-        labels[name] = union(
-            f"column {name!r}", [s.labels.get(name, ()) for s in shards], MOST_CATEGORIES
-        )
+    labels = {
+        name: union(f"column {name!r}", [s.labels[name] for s in shards], MOST_CATEGORIES)
+        for name in shards[0].labels
+    }
     actions = shards[0].actions and union("the action", [s.actions for s in shards], MOST_ACTIONS)
     return tuple(replace(shard, actions=actions, labels=labels) for shard in shards)

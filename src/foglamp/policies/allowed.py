@@ -60,6 +60,12 @@ class Allowed:
     def reads(self) -> set[str]:
         return {each.column for situation in self.situations for each in situation}
 
+    def amounts(self, action: Floats) -> Floats:
+        """As `Coding.amounts`, but exact at the bounds, where a limit may lie."""
+        low, high = self.coding.action_bounds
+        snapped = np.where(np.abs(action) > 1 - 1e-12, np.sign(action), action)
+        return (low * ((1 - snapped) / 2) + high * ((1 + snapped) / 2)).clip(low, high)
+
     def room(
         self, columns: Mapping[str, Column], rows: int, last: Floats | None
     ) -> tuple[Any, Any]:
@@ -74,7 +80,7 @@ class Allowed:
         if (fault >= _BARRED).any():
             raise PolicyError(
                 f"For some observation, the limits leave no action: {listing(self.words)}. A"
-                " missing value counts as meeting any comparison."
+                " missing value or a new label counts as meeting any comparison."
             )
         return room, fault == 0
 
@@ -118,9 +124,9 @@ def _rule(limit: Never, about: list[Comparison], names: tuple[str, ...], coding:
         )
     left, column = np.repeat([[-1.0], [1.0]], len(names), axis=1), names.index(about[0].column)
     edge, above = coding.action(np.full(len(names), about[0].number))[column], ">" in about[0].sign
-    inset = _inset(coding)[column]
-    # An edge at the very bound still leaves that bound.
-    inside = max(edge - inset, min(edge, -1)) if above else min(edge + inset, max(edge, 1))
+    inside = edge - _inset(coding)[column] * (1 if above else -1)
+    if "=" not in about[0].sign:  # An edge at the very bound then still leaves that bound.
+        inside = max(inside, min(edge, -1)) if above else min(inside, max(edge, 1))
     left[int(above), column] = inside
     return left
 

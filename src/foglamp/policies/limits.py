@@ -31,18 +31,22 @@ class Comparison:
     column: str
     sign: str
     value: str
+    known: tuple[str, ...] = ()
+    """The keys of the column's labels in the logs. Any other might mean one of them."""
 
     def holds(self, column: Column) -> Bools:
-        """Also wherever it cannot be ruled out, as for a missing value."""
+        """Also wherever it cannot be ruled out, as for a missing value or a new label."""
         if column.labels is None:
             return column.missing | _SIGNS[self.sign](column.data, self.number)
         return np.array([*map(self._holds_for, column.labels), True])[column.data]
 
     def _holds_for(self, label: Label) -> bool:
         key = label_key(label)
+        if key not in self.known:
+            return True
         if self.sign in ("=", "!="):
             return _SIGNS[self.sign](key, label_key(self.value))
-        return not NUMBER.fullmatch(key) or _SIGNS[self.sign](float(key), self.number)
+        return _SIGNS[self.sign](float(key), self.number)
 
     @property
     def number(self) -> float:
@@ -67,7 +71,7 @@ class Comparison:
         if not known:
             held = listing(columns[name] or ()) if keys else "numbers"
             raise FoglampError(f"The limit {self} does not fit {name!r}, which holds {held}.")
-        return Comparison(name, self.sign, self.value)
+        return Comparison(name, self.sign, self.value, tuple(keys))
 
     def __str__(self) -> str:
         return f"{self.column} {self.sign} {self.value}"

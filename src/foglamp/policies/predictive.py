@@ -194,7 +194,7 @@ class StateActor(Actor[Memory]):
         if policy.actions:
             index = action.argmax(axis=-1)
             return np.array(policy.actions)[index] if self._batched else policy.actions[index]
-        advice = policy.coding.amounts(action)
+        advice = (policy.allowed or policy.coding).amounts(action)
         if policy.template is not None:
             return advice.astype(policy.template.dtype).reshape(
                 action.shape[:-1] + policy.template.shape

@@ -127,7 +127,7 @@ class TreePolicy(Policy):
         )
         if self.actions:
             return substitute(choice, room, self.substitutes), supported > 0, within
-        return action.clip(*coding.amounts(room)), supported > 0, within
+        return action.clip(*self.allowed.amounts(room)), supported > 0, within
 
     def choices_in(self, logs: Logs) -> Callable[[int], Ints]:
         """The action in every row, if the row came at a given step."""
