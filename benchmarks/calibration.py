@@ -22,7 +22,7 @@ SIZES = 300, 3000, 30_000
 PROBLEMS = {"bridges": 80, "unconfounded": 40, "broken": 30}
 LEARNED_FROM_MOST = 40
 """Of the problems, how many are also learned on at the largest size."""
-LEARNED_UNCONFOUNDED = 18
+LEARNED_UNCONFOUNDED = 15
 """And how many without proxies, where the search is slower, each at one of the sizes."""
 
 

@@ -1,5 +1,6 @@
 """What the policies that `learn` returns truly earn on Clinic, by simulation."""
 
+import sys
 from functools import partial
 
 import numpy as np
@@ -59,6 +60,5 @@ def pessimism():
 
 
 if __name__ == "__main__":
-    regret()
-    budget()
-    pessimism()
+    for part in sys.argv[1:] or ("regret", "budget", "pessimism"):
+        globals()[part]()

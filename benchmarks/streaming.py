@@ -29,7 +29,7 @@ for part in range(millions):
 
 if __name__ == "__main__":
     header("Rows", "Format", "Command", "Seconds", "Peak MB", "Wellbeing", "Harm")
-    for job in sys.argv[1:] or ["5.csv", "5.parquet", "50.parquet"]:
+    for job in sys.argv[1:] or ["5.csv", "50.csv", "5.parquet"]:
         millions, kind = job.split(".")
         with TemporaryDirectory() as folder:
             write = [sys.executable, "-c", WRITE, millions, kind, str(FIRST_SEED)]

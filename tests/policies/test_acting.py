@@ -118,7 +118,7 @@ def test_a_damaged_foreign_or_newer_file_is_explained(policy, tmp_path):
         ):
             fl.load(path)
     np.savez(path, header=np.array({"pickled": True}))
-    with pytest.raises(fl.PolicyError, match="not a foglamp policy file"):
+    with pytest.raises(fl.PolicyError, match="not a foglamp policy or model file"):
         fl.load(path)
     np.savez(path, header=json.dumps({"format": "foglamp policy", "version": 99}))
     with pytest.raises(fl.PolicyError, match="Upgrade foglamp"):

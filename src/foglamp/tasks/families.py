@@ -170,4 +170,4 @@ def _softmax(odds: Floats) -> Floats:
 
 
 def _logistic(odds: Floats) -> Floats:
-    return 1 / (1 + np.exp(-odds))
+    return (1 + np.tanh(odds / 2)) / 2
