@@ -132,6 +132,7 @@ def test_an_environments_episodes_give_their_own_distribution():
     estimate = fl.evaluate(Countdown(), fl.always(1), episodes=800)
     assert holds(estimate.distribution("cost").chance_over(11), 0.5, 0.08)
     assert holds(estimate.distribution("cost", step=1).chance_over(0), 0.75, 0.08)
+    assert estimate.distribution("cost").cvar().value == 13
     assert estimate.chance("cost", over=5).value == pytest.approx(1)
     assert estimate.course.survival == pytest.approx([1, 0.75, 0.5, 0.25], abs=0.05)
 

@@ -3,6 +3,7 @@ import pandas as pd
 import pytest
 
 import foglamp as fl
+from foglamp.psr.memory import find_memory
 
 
 def tank(steps, seed):
@@ -63,3 +64,9 @@ def test_values_need_a_reward(model):
 def test_far_outside_the_logs_nothing_is_promised(model):
     flooded = model.forecast({"level": [30.0]}, [1.0, 1.0])
     assert not flooded.supported.any() and np.isinf(flooded.observations["level"].high).all()
+
+
+def test_episodes_of_two_steps_keep_a_state_of_ordinary_size():
+    rng = np.random.default_rng(0)
+    seen, step = rng.normal(size=(2000, 2)), np.arange(2000) % 2
+    assert np.abs(find_memory(seen, seen[::-1], seen**2, step, 4).values).max(initial=0) < 100

@@ -39,7 +39,7 @@ def find_memory(
     which feedback in the logs cannot bias. Their leading directions are the memory.
     """
     rows = np.flatnonzero(step[1:] == step[:-1] + 1)
-    if len(rows) < 20:
+    if np.count_nonzero(step[rows]) < 20:  # A first step has no past to learn from.
         return Memory(np.zeros((len(step), 0)), 0)
     seen, done = _compressed(present), _compressed(action)
     past = _Past(seen, done, step)

@@ -68,8 +68,7 @@ class Distribution:
         if not self.smooth:
             found[1] = self.knots[self.knots.searchsorted(found[1], "right") - 1]
             found[2] = self.knots[self.knots.searchsorted(found[2])]
-        digits = int(-np.log10(self.hair)) - 1
-        return Interval(*(round(each, digits) + 0.0 for each in found.tolist()))
+        return self._rounded(*found.tolist())
 
     def cvar(self, share: float = 0.05) -> Interval:
         """The mean over the worst `share` of episodes: the highest costs, or the lowest rewards."""
@@ -88,7 +87,13 @@ class Distribution:
         tail = self.over.mixed(weights[None])
         tail = replace(tail, value=np.array([value]), above=rare.above, below=rare.below)
         value, low, high = tail.within(least, most, self.level)[:, 0].tolist()
-        return Interval(value, *((low, high) if self.identified else (least.item(), most.item())))
+        if not self.identified:
+            low, high = least.item(), most.item()
+        return self._rounded(value, low, high)
+
+    def _rounded(self, *values: float) -> Interval:
+        digits = int(-np.log10(self.hair)) - 1
+        return Interval(*(round(each, digits) + 0.0 for each in values))
 
     def summary(self) -> dict[str, Interval]:
         rows = {f"{share:.0%} quantile": self.quantile(share) for share in _SHOWN}
