@@ -1,7 +1,10 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
 import foglamp as fl
+from foglamp.tasks.families import random_problem
 
 ROLES = {"episode": "episode", "time": "step", "action": "dose", "reward": "good", "costs": "bad"}
 
@@ -141,3 +144,15 @@ def test_rules_see_flags_and_empty_cells_as_the_logs_have_them(rule, share):
     table = {name: column.ravel() for name, column in (table | {"x": x, "flag": flag}).items()}
     logs = fl.read_logs(table, **ROLES, covariates=["x", "flag"], action_bounds=(-1, 1))
     assert fl.evaluate(logs, rule).reward.value == pytest.approx(4 * 0.4 * share, abs=0.04)
+
+
+def test_a_rule_on_a_fixed_trait_does_not_blur_over_a_long_horizon():
+    task = replace(random_problem(37), confounding=0.0)
+    roles = replace(task.roles, covariates=task.roles.observed, proxies=(), instruments=())
+
+    def rule(now):
+        return ((now["age"] > 52) | (now["group"] == "b")).astype(int)
+
+    estimate = fl.evaluate(fl.read_logs(task.table(1000, seed=37), roles=roles), rule)
+    assert estimate.identified
+    assert estimate.reward.low < task.value(rule, episodes=10_000)["reward"] < estimate.reward.high
