@@ -24,6 +24,11 @@ def assert_same():
     def contents(logs):
         parts = {field.name: getattr(logs, field.name) for field in fields(logs)}
         columns = {name: (repr(c.labels), c.data) for name, c in logs.columns.items()}
-        return parts | {"source": None, "reading": None, "columns": columns, "actions": repr(logs.actions)}
+        return parts | {
+            "source": None,
+            "reading": None,
+            "columns": columns,
+            "actions": repr(logs.actions),
+        }
 
     return lambda first, second: np.testing.assert_equal(contents(first), contents(second))

@@ -116,4 +116,6 @@ def with_covariates(logs: Logs, memory: Floats) -> Logs:
     memory = memory @ whitener(memory.T @ memory / len(memory), 1e-4)
     added = {f"(memory {i})": Column(each) for i, each in enumerate(memory.T, len(logs.columns))}
     roles = replace(logs.roles, covariates=logs.roles.observations + tuple(added), instruments=())
-    return replace(logs, roles=roles, columns={**logs.columns, **added}, derived=(*logs.derived, *added))
+    return replace(
+        logs, roles=roles, columns={**logs.columns, **added}, derived=(*logs.derived, *added)
+    )
