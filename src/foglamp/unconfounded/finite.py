@@ -6,7 +6,6 @@ With nothing hidden, the state is its own proxy, and each bridge is a regression
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
-from operator import is_
 from typing import Any
 
 import numpy as np
@@ -58,8 +57,8 @@ class Regressions:
         if model is self.markov and self._past.size:
             wary = self.remembering.measure(asked, *policies)[0]
             measured = [m.allowing(w.value - m.value) for m, w in zip(measured, wary, strict=True)]
-        elif self.memory.size and asked.horizon >= _LONG and all(map(is_, policies, forms)):
-            forgetful = self._present.measure(asked, *policies)[0]
+        elif self.memory.size and asked.horizon >= _LONG:
+            forgetful = self._present.measure(asked, *forms)[0]
             measured = list(map(_allowing_for_more_memory, measured, forgetful))
         return measured, flaw
 
