@@ -13,6 +13,7 @@ lint: .venv/.installed-dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy src
+	$(BIN)/lint-imports
 
 .venv/.installed: pyproject.toml
 	$(PYTHON) -m venv .venv

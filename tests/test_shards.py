@@ -20,7 +20,7 @@ TREAT = fl.always("treat")
 
 @pytest.fixture(autouse=True)
 def small_shards(monkeypatch, tmp_path):
-    monkeypatch.setattr("foglamp.logs.streaming._SHARD_CELLS", 33 * 9000)
+    monkeypatch.setattr("foglamp.readers.streaming._SHARD_CELLS", 33 * 9000)
     monkeypatch.chdir(tmp_path)
 
 

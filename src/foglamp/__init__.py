@@ -5,19 +5,19 @@ from contextlib import suppress
 from foglamp.api import evaluate, fit, learn, train
 from foglamp.bridge.model import BridgeModel
 from foglamp.errors import EnvError, FoglampError, LogsError, PolicyError
+from foglamp.interval import Interval
 from foglamp.learning.frontier import Frontier
 from foglamp.learning.result import Result, TrainingResult, TreeResult
 from foglamp.logs.episodes import Logs
-from foglamp.logs.read import read_logs
 from foglamp.logs.shards import ShardedLogs
 from foglamp.policies.learned import Policy
 from foglamp.policies.limits import largest_change, never
 from foglamp.policies.rules import always, column, from_history, logged
 from foglamp.psr.forecast import Forecast
+from foglamp.readers.read import read_logs
 from foglamp.results.budgets import chance, per_step, window
 from foglamp.results.distribution import Distribution
 from foglamp.results.estimate import Estimate
-from foglamp.results.interval import Interval
 from foglamp.results.ranking import Ranking
 from foglamp.saving import load
 from foglamp.unconfounded.forecaster import Forecaster

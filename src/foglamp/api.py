@@ -14,8 +14,8 @@ from foglamp.bridge.blueprint import Bridges, Settings
 from foglamp.bridge.model import BridgeModel
 from foglamp.errors import FoglampError, listing, require_count, require_mapping
 from foglamp.kernels.features import Kernel
-from foglamp.learning.offline import PESSIMISM, Study
 from foglamp.learning.result import Result, TrainingResult
+from foglamp.learning.study import PESSIMISM, Study
 from foglamp.logs.shards import Data, ShardedLogs
 from foglamp.models import checked, model_of
 from foglamp.policies.learned import Policy
@@ -177,7 +177,7 @@ def train(
         progress: Called now and then with what is being done, how much is done, and of how much.
     """
     from foglamp.environments.rig import Rig
-    from foglamp.learning.online import Training
+    from foglamp.learning.online.training import Training
 
     _check_learning(budgets, level, seed, totals)
     require_count("steps", steps, _FEWEST_STEPS if logs is None else 0)

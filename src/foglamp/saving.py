@@ -12,6 +12,7 @@ from foglamp.errors import LogsError
 from foglamp.kernels.boxes import Boxes
 from foglamp.kernels.encoding import Categorical, Numeric
 from foglamp.kernels.features import Features, Gaussian, Ramps
+from foglamp.kernels.tensor import TensorFeatures
 from foglamp.logs.roles import Roles
 from foglamp.logs.shards import Data, ShardedLogs
 from foglamp.models import checked, model_of
@@ -27,7 +28,6 @@ from foglamp.psr.coding import Coding
 from foglamp.psr.forecast import Ensemble
 from foglamp.psr.links import Links
 from foglamp.psr.operators import Filter, Operators
-from foglamp.psr.tensor import TensorFeatures
 from foglamp.sharded import ShardedModel
 from foglamp.unconfounded.forecaster import Forecaster
 

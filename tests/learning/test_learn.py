@@ -6,7 +6,7 @@ import pytest
 
 import foglamp as fl
 from foglamp.bridge.blueprint import Settings
-from foglamp.learning.offline import Study
+from foglamp.learning.study import Study
 from foglamp.tasks.clinic import Clinic
 from foglamp.tasks.families import RandomProblem
 

@@ -7,8 +7,8 @@ from scipy.optimize import minimize
 
 import foglamp as fl
 from foglamp.kernels.ridge import whitener
-from foglamp.learning.pessimism import displaced, worst_case
-from foglamp.learning.setting import prepare
+from foglamp.learning.planning.pessimism import displaced, worst_case
+from foglamp.learning.planning.preparing import prepare
 from foglamp.results.ledger import open_ledger
 from foglamp.tasks.families import RandomProblem
 

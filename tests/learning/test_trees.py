@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import foglamp as fl
-from foglamp.learning.growing import Grower
+from foglamp.learning.planning.growing import Grower
 from foglamp.logs.episodes import Column
 from foglamp.policies.tree import follow
 from foglamp.tasks.clinic import Clinic

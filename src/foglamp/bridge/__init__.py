@@ -1,0 +1,1 @@
+"""The model of confounded logs: bridge functions (Hong, Qi and Xu)."""

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import foglamp as fl
 from foglamp.bridge.blueprint import Settings
-from foglamp.learning.offline import Study
+from foglamp.learning.study import Study
 from foglamp.tasks.clinic import Clinic
 
 _BUDGET = 0.6

@@ -1,0 +1,1 @@
+"""Running Gymnasium environments, and judging a policy in one."""

@@ -10,19 +10,18 @@ from gymnasium.spaces import Box, Dict, Discrete, MultiBinary, MultiDiscrete
 
 from foglamp.arrays import Floats, Values
 from foglamp.errors import EnvError
-from foglamp.logs.amounts import MOST_DIMENSIONS
-from foglamp.logs.roles import MOST_COLUMNS
-from foglamp.logs.values import MOST_ACTIONS, MOST_CATEGORIES
+from foglamp.logs.limits import MOST_ACTIONS, MOST_CATEGORIES, MOST_COLUMNS, MOST_DIMENSIONS
 from foglamp.policies.observations import entries
 from foglamp.policies.playing import Choices
 
-Labels = tuple[int, ...] | None
+Levels = tuple[int, ...] | None
+"""A discrete entry's values. None for a continuous one."""
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class Interface:
     observation_space: Space[Any]
-    columns: dict[str, Labels]
+    columns: dict[str, Levels]
     actions: tuple[int, ...]
     action_bounds: Floats
     template: Values | None
@@ -90,7 +89,7 @@ def _flat(space: Space[Any], observation: Any) -> Floats:
     return np.array(observation, float).ravel()
 
 
-def _columns(space: Space[Any], name: str) -> Iterator[tuple[str, Labels]]:
+def _columns(space: Space[Any], name: str) -> Iterator[tuple[str, Levels]]:
     if isinstance(space, Dict):
         for key, inner in space.items():
             yield from _columns(inner, f"{name}_{key}" if name else str(key))

@@ -11,8 +11,8 @@ from foglamp import archive
 from foglamp.arrays import Floats, Values
 from foglamp.environments.spaces import Interface
 from foglamp.errors import EnvError, LogsError, listing
-from foglamp.logs.amounts import outside
 from foglamp.logs.episodes import Column, Logs
+from foglamp.logs.limits import outside
 from foglamp.logs.roles import Roles
 from foglamp.policies.playing import require_order
 from foglamp.policies.rules import action_index

@@ -1,0 +1,1 @@
+"""Feature maps, moments and ridge regression, which both models are built from."""

@@ -8,7 +8,7 @@ import numpy as np
 
 from foglamp.arrays import Bools, Floats
 from foglamp.logs.episodes import Column
-from foglamp.logs.labels import Label, label_key
+from foglamp.logs.labels import Labels, label_key
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -50,7 +50,7 @@ class Categorical:
     """One indicator a label, and one for missing if any cell was. A new label sets none."""
 
     name: str
-    labels: tuple[Label, ...]
+    labels: Labels
     seen_missing: bool
 
     @property

@@ -1,0 +1,1 @@
+"""Finding a policy within budgets, and the verdict on it."""

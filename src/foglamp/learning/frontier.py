@@ -3,6 +3,8 @@
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
+from foglamp.learning import pages
+from foglamp.report.page import Page
 from foglamp.report.reportable import Reportable
 from foglamp.results.estimate import Estimate
 from foglamp.results.tables import aligned
@@ -18,8 +20,6 @@ class Frontier(Reportable):
 
     cost: str
     results: "tuple[Result, ...]"
-
-    _layout = "frontier"
 
     def __getitem__(self, index: int) -> "Result":
         return self.results[index]
@@ -53,6 +53,9 @@ class Frontier(Reportable):
             "cost": self.cost,
             "results": [each.to_dict(diagnostics=False) for each in self.results],
         }
+
+    def _page(self, *, full: bool) -> Page:
+        return pages.frontier(self, full)
 
     def __repr__(self) -> str:
         title = f"What each budget on {self.cost} buys, on held-out data ({self.estimate.scope()}):"

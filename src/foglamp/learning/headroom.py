@@ -10,6 +10,8 @@ from foglamp.policies.learned import Policy
 from foglamp.results.ledger import Ledger
 from foglamp.results.model import Model
 
+LEAST_AIM = 0.3
+"""Of the budget. Near 0, a cost falls no further than the reward does."""
 _POWER = 0.9
 """The margin is such that the held-out episodes should show a budget to be met this often."""
 

@@ -7,18 +7,20 @@ from typing import TYPE_CHECKING, Any, Self
 
 from foglamp.arrays import Values
 from foglamp.errors import FoglampError, listing, require_number
+from foglamp.interval import Interval
+from foglamp.learning import pages
 from foglamp.learning.frontier import Frontier
 from foglamp.logs.episodes import Logs
 from foglamp.policies.learned import Policy
 from foglamp.policies.shield import Window
+from foglamp.report.page import Page
 from foglamp.report.reportable import Reportable
 from foglamp.results.budgets import Budgets, Chance, Verdict, overall, windows_in
 from foglamp.results.diagnostics import Diagnostics
 from foglamp.results.estimate import Estimate, plain
-from foglamp.results.interval import Interval
 
 if TYPE_CHECKING:
-    from foglamp.learning.offline import Study
+    from foglamp.learning.study import Study
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
@@ -36,8 +38,6 @@ class Result(Reportable):
     verdicts: dict[str, Verdict]
     notes: tuple[str, ...]
     study: "Study | None" = field(default=None, compare=False)
-
-    _layout = "result"
 
     @classmethod
     def of(
@@ -121,6 +121,9 @@ class Result(Reportable):
             "notes": self.notes,
         }
 
+    def _page(self, *, full: bool) -> Page:
+        return pages.result(self, full)
+
     def __repr__(self) -> str:
         return "\n".join([*self._lines(), self.estimate.remarks(*self.notes)])
 
@@ -158,6 +161,9 @@ class TreeResult(Result):
             "full": self.full.to_dict(diagnostics=False),
             "given_up": self.given_up.to_dict(diagnostics=False),
         }
+
+    def _page(self, *, full: bool) -> Page:
+        return pages.result(self, full, [pages.tree(self)])
 
     def _lines(self) -> list[str]:
         verdict = f" (verdict: {self.full.verdict})" if self.full.verdict else ""
@@ -202,6 +208,9 @@ class TrainingResult(Result):
             "verdict_cost": self.verdict_cost,
             "curve": {name: values.tolist() for name, values in self.curve.items()},
         }
+
+    def _page(self, *, full: bool) -> Page:
+        return pages.result(self, full, [pages.training(self)] if full else [])
 
     def __repr__(self) -> str:
         def spent(steps: int, costs: dict[str, float]) -> str:

@@ -10,10 +10,10 @@ import numpy as np
 from foglamp.arrays import Floats
 from foglamp.bridge.model import BridgeModel
 from foglamp.errors import FoglampError, listing
-from foglamp.learning.choosing import Chooser
 from foglamp.learning.headroom import Headroom
+from foglamp.learning.planning.choosing import Chooser
+from foglamp.learning.planning.preparing import prepare
 from foglamp.learning.result import Result
-from foglamp.learning.setting import prepare
 from foglamp.logs.episodes import Logs
 from foglamp.logs.shards import Data
 from foglamp.policies.allowed import compile_limits
@@ -30,7 +30,7 @@ from foglamp.results.budgets import (
 from foglamp.unconfounded.model import PredictiveModel
 
 if TYPE_CHECKING:
-    from foglamp.learning.offline import Study
+    from foglamp.learning.study import Study
 
 _HELD_OUT = 0.25
 _HELD_OUT_FOR_VERDICT = 0.5
@@ -89,7 +89,7 @@ class Split:
         if isinstance(model, PredictiveModel):
             markov = None if self.windows else model.markov
             if not (markov or leaves):
-                from foglamp.learning.confined import ConfinedChooser
+                from foglamp.learning.gradient.confined import ConfinedChooser
 
                 return ConfinedChooser(
                     self.headroom,

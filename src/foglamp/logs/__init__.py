@@ -1,0 +1,1 @@
+"""Logged episodes as arrays, in memory or in shards."""

@@ -8,7 +8,7 @@ from functools import cached_property
 import numpy as np
 
 from foglamp.arrays import Bools, Floats, Ints, Values
-from foglamp.logs.labels import Label
+from foglamp.logs.labels import Labels
 from foglamp.logs.roles import Roles
 
 
@@ -17,7 +17,7 @@ class Column:
     """Numbers with NaN for missing or, given `labels`, indices into them with −1 for missing."""
 
     data: Values
-    labels: tuple[Label, ...] | None = None
+    labels: Labels | None = None
 
     def __getitem__(self, rows: Ints | Bools | slice) -> "Column":
         return Column(self.data[rows], self.labels)
@@ -75,7 +75,7 @@ class Logs:
     """The file's name, or the table's kind, for messages."""
     columns: Mapping[str, Column]
     """The covariates, proxies and instruments."""
-    actions: tuple[Label, ...]
+    actions: Labels
     """The labels. There are none if actions are continuous."""
     action: Values
     """Each row's index into `actions`, or else rows × action columns."""

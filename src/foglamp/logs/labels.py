@@ -4,6 +4,10 @@ import re
 import unicodedata
 
 Label = str | int | float | bool
+Labels = tuple[Label, ...]
+
+MISSING = frozenset({"", "na", "n/a", "#n/a", "<na>", "nan", "nat", "null", "\\n"})
+"""The spellings of an empty cell, as label keys."""
 
 # Narrower than float(), which would read the age band "18_25" as 1825.
 NUMBER = re.compile(r"[+-]?([0-9]+\.?[0-9]*|\.[0-9]+)(e[+-]?[0-9]+)?", re.IGNORECASE)
@@ -30,3 +34,14 @@ def label_key(label: object) -> str:
         number = float(key)
         return str(int(number) if number.is_integer() else number)
     return key.removesuffix(".") if key[-2:-1].isalpha() else key
+
+
+def cell_key(spelling: str) -> str:
+    """A cell's label key, or "" if it is missing. Sodium and two first names are not."""
+    key = label_key(spelling)
+    return "" if key in MISSING and spelling.strip() not in ("Na", "Nan", "Nat") else key
+
+
+def name_key(name: str) -> str:
+    """Equal for "Heart Rate" and "heart_rate"."""
+    return re.sub(r"[ _]+", "_", label_key(name))

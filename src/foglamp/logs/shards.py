@@ -12,12 +12,11 @@ import numpy as np
 from foglamp import archive
 from foglamp.arrays import Floats, Ints
 from foglamp.logs.episodes import Column, Extent, Flags, Logs
-from foglamp.logs.labels import Label, label_key
+from foglamp.logs.labels import Labels, label_key
 from foglamp.logs.roles import Roles
 
 Item = TypeVar("Item")
 Answer = TypeVar("Answer")
-Labels = tuple[Label, ...]
 
 
 def spread(client: Any, job: Callable[[Item], Answer], items: Sequence[Item]) -> list[Answer]:

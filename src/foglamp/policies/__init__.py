@@ -1,0 +1,1 @@
+"""What acts: rules that people write, and learned policies. NumPy is all that they need."""

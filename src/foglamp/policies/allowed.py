@@ -13,8 +13,8 @@ import numpy as np
 from foglamp.arrays import Array, Floats
 from foglamp.errors import FoglampError, PolicyError, listing
 from foglamp.logs.episodes import Column
-from foglamp.logs.labels import NUMBER, Label, label_key
-from foglamp.policies.limits import Comparison, Labels, LargestChange, Limit, Never
+from foglamp.logs.labels import NUMBER, Labels, label_key
+from foglamp.policies.limits import Comparison, LargestChange, Limit, Never
 from foglamp.psr.coding import Coding
 
 _BARRED = 2.0
@@ -87,9 +87,9 @@ class Allowed:
 
 def compile_limits(
     limits: Sequence[Limit],
-    columns: Mapping[str, Labels],
+    columns: Mapping[str, Labels | None],
     names: tuple[str, ...],
-    actions: tuple[Label, ...],
+    actions: Labels,
     bounds: Floats,
 ) -> Allowed | None:
     """`columns` are those that the policy may read, and `names` the action's."""
@@ -149,7 +149,7 @@ def _change(changes: list[LargestChange], names: tuple[str, ...], coding: Coding
     return excess / (excess.max() or 1)
 
 
-def numbers_of(labels: tuple[Label, ...]) -> Floats | None:
+def numbers_of(labels: Labels) -> Floats | None:
     keys = [label_key(label) for label in labels]
     return np.array(keys, float) if all(map(NUMBER.fullmatch, keys)) else None
 

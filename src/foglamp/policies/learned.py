@@ -12,7 +12,7 @@ from foglamp.arrays import Ints
 from foglamp.errors import PolicyError, listing
 from foglamp.kernels.encoding import Encoding
 from foglamp.logs.episodes import Column, Logs
-from foglamp.logs.labels import Label
+from foglamp.logs.labels import Labels
 from foglamp.logs.roles import Roles
 from foglamp.policies.allowed import Allowed
 from foglamp.policies.observations import as_column
@@ -26,7 +26,7 @@ if TYPE_CHECKING:
 class Policy(ABC):
     """What `learn` and `train` return, and `load` reads. `start()` gives an actor."""
 
-    actions: tuple[Label, ...]
+    actions: Labels
     """The labels. There are none if actions are continuous."""
     roles: Roles
     budgets: dict[str, float]

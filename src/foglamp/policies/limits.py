@@ -9,9 +9,8 @@ import numpy as np
 
 from foglamp.arrays import Bools
 from foglamp.errors import FoglampError, listing, require_number
-from foglamp.logs.cells import name_key
 from foglamp.logs.episodes import Column
-from foglamp.logs.labels import NUMBER, Label, label_key
+from foglamp.logs.labels import NUMBER, Label, Labels, label_key, name_key
 
 _SIGNS = {
     "<=": operator.le,
@@ -22,8 +21,6 @@ _SIGNS = {
     ">": operator.gt,
 }
 _COMPARISON = re.compile(r"\s*([^<>=!]+?)\s*(<=|>=|!=|==?|<|>)\s*([^<>=!\s].*?)\s*")
-
-Labels = tuple[Label, ...] | None
 
 
 @dataclass(frozen=True)
@@ -54,7 +51,7 @@ class Comparison:
         key = {"true": "1", "false": "0"}.get(key, key)
         return float(key) if NUMBER.fullmatch(key) else np.nan
 
-    def among(self, columns: Mapping[str, Labels]) -> "Comparison":
+    def among(self, columns: Mapping[str, Labels | None]) -> "Comparison":
         """With its column spelled as it is there. A slip must not leave a limit without effect."""
         alike = [name for name in columns if name_key(name) == name_key(self.column)]
         if self.column not in columns and len(alike) != 1:

@@ -8,8 +8,8 @@ import numpy as np
 
 from foglamp.arrays import Bools, Floats, Ints
 from foglamp.errors import PolicyError, listing
-from foglamp.logs.cells import name_key
 from foglamp.logs.episodes import Logs
+from foglamp.logs.labels import name_key
 from foglamp.policies.rules import Now, Readable, Rule, answer_of, chances
 
 

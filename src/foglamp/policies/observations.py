@@ -7,8 +7,8 @@ import numpy as np
 
 from foglamp.errors import PolicyError, listing
 from foglamp.kernels.encoding import Encoding, Numeric
-from foglamp.logs.cells import cell_key
 from foglamp.logs.episodes import Column
+from foglamp.logs.labels import cell_key
 
 
 def by_column(

@@ -9,7 +9,7 @@ import numpy as np
 from foglamp.arrays import Floats, Ints, Values
 from foglamp.errors import PolicyError, listing
 from foglamp.logs.episodes import Logs
-from foglamp.logs.labels import Label
+from foglamp.logs.labels import Labels
 from foglamp.policies.learned import Policy
 from foglamp.policies.rules import (
     FromColumn,
@@ -36,7 +36,7 @@ def draw(chances: Floats, rng: np.random.Generator) -> Ints:
 class Choices:
     """What an action can be: one of `labels`, or else amounts of `columns` within `bounds`."""
 
-    labels: tuple[Label, ...]
+    labels: Labels
     columns: tuple[str, ...] = ()
     bounds: Floats = field(default_factory=lambda: np.zeros((2, 0)))
 

@@ -8,8 +8,8 @@ import numpy as np
 
 from foglamp.arrays import Floats, Values
 from foglamp.errors import PolicyError, listing
-from foglamp.logs.amounts import outside
-from foglamp.logs.labels import Label, label_key
+from foglamp.logs.labels import Labels, label_key
+from foglamp.logs.limits import outside
 
 
 class Readable(Mapping[str, Values]):
@@ -122,7 +122,7 @@ def from_history(rule: Callable[[History], Any]) -> FromHistory:
     return FromHistory(rule)
 
 
-def action_index(label: object, actions: tuple[Label, ...]) -> int:
+def action_index(label: object, actions: Labels) -> int:
     keys = [label_key(action) for action in actions]
     # A comparison gives True and False where the actions are 1 and 0.
     spellings = [label, int(label)] if isinstance(label, bool | np.bool_) else [label]
@@ -133,7 +133,7 @@ def action_index(label: object, actions: tuple[Label, ...]) -> int:
     raise PolicyError(f"The action {shown!r} is not one of the logged actions: {listing(actions)}.")
 
 
-def chances(answer: Any, actions: tuple[Label, ...], rows: int) -> Floats:
+def chances(answer: Any, actions: Labels, rows: int) -> Floats:
     """Actions × rows of probabilities, from actions or a mapping from action to probabilities."""
     table = np.zeros((len(actions), rows))
     if isinstance(answer, Mapping):

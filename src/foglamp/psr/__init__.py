@@ -1,0 +1,1 @@
+"""Predictive states and their operators (Cheng, Chen, Varga and Hu)."""

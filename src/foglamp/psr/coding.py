@@ -10,7 +10,7 @@ from foglamp.arrays import Bools, Floats, Ints, Values
 from foglamp.kernels.encoding import Categorical, Encoding, encode, fit_encoding
 from foglamp.kernels.features import indicators
 from foglamp.logs.episodes import Column, Logs
-from foglamp.logs.labels import Label
+from foglamp.logs.labels import Labels
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -18,7 +18,7 @@ class Coding:
     """Observations are standardised or one-hot. Actions are one-hot, or scaled to [−1, 1]."""
 
     encodings: tuple[Encoding, ...]
-    actions: tuple[Label, ...]
+    actions: Labels
     action_bounds: Floats
 
     @property

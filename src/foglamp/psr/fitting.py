@@ -7,13 +7,13 @@ import numpy as np
 from foglamp.arrays import Floats, Ints
 from foglamp.kernels.encoding import standardise
 from foglamp.kernels.moments import Moments
+from foglamp.kernels.regression import Posterior, least_squares, logistic
 from foglamp.kernels.ridge import ridge, whitener
+from foglamp.kernels.tensor import QUADRATIC, Dictionary, fit_dictionary
 from foglamp.psr.coding import Record
 from foglamp.psr.links import Links
 from foglamp.psr.memory import find_memory
 from foglamp.psr.operators import FADING, OBSERVED, Filter, Operators, kernel_bayes
-from foglamp.psr.regression import Posterior, least_squares, logistic
-from foglamp.psr.tensor import QUADRATIC, Dictionary, fit_dictionary
 
 _MOST_MEMORY = 8
 _MOST_GAINS = 64

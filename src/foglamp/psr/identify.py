@@ -8,11 +8,11 @@ from foglamp.arrays import Floats
 from foglamp.kernels.encoding import Numeric
 from foglamp.kernels.features import join, lagged
 from foglamp.kernels.ridge import ridge
+from foglamp.kernels.tensor import Dictionary
 from foglamp.logs.episodes import Logs
 from foglamp.psr.coding import Coding, Record, fit_coding
 from foglamp.psr.fitting import complete, fit_draft
 from foglamp.psr.operators import Operators
-from foglamp.psr.tensor import Dictionary
 
 ITERATIONS = 100
 MOST_ROWS = 30_000

@@ -12,12 +12,12 @@ import jax.numpy as jnp
 import numpy as np
 
 from foglamp.arrays import Array
+from foglamp.kernels.regression import Posterior
+from foglamp.kernels.tensor import TensorFeatures
 from foglamp.psr.fitting import Draft
 from foglamp.psr.lanes import Lanes
 from foglamp.psr.links import Links
 from foglamp.psr.operators import Filter, Operators
-from foglamp.psr.regression import Posterior
-from foglamp.psr.tensor import TensorFeatures
 
 for _kind in (TensorFeatures, Filter, Links, Operators, Posterior):
     jax.tree_util.register_dataclass(_kind)

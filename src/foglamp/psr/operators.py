@@ -10,8 +10,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from foglamp.arrays import Array, Floats, Ints
+from foglamp.kernels.tensor import TensorFeatures
 from foglamp.psr.links import Links
-from foglamp.psr.tensor import TensorFeatures
 
 FADING = 0.5
 OBSERVED = 2

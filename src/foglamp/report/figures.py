@@ -4,16 +4,13 @@ from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from matplotlib.axes import Axes
-from matplotlib.figure import Figure
-from matplotlib.ticker import MaxNLocator, PercentFormatter
 
 from foglamp.arrays import Floats, Values
+from foglamp.interval import Interval
 from foglamp.report.page import Plot
 
 if TYPE_CHECKING:
-    from foglamp.results.distribution import Distribution
-    from foglamp.results.interval import Interval
+    from matplotlib.axes import Axes
 
 _OURS, _OTHER, _LIMIT = "#1f6fb2", "#8a93a3", "#c0322b"
 _PALETTE = (_OURS, "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#d55e00", "#6b5b95", _OTHER)
@@ -26,14 +23,16 @@ def _text(given: object, longest: int = _LONGEST) -> str:
     return (text if len(text) <= longest else text[: longest - 1] + "…").replace("$", r"\$")
 
 
-def _axes(title: str, x: str = "", y: str = "", height: float = 2.7) -> tuple[Plot, Axes]:
+def _axes(title: str, x: str = "", y: str = "", height: float = 2.7) -> tuple[Plot, "Axes"]:
+    from matplotlib.figure import Figure
+
     figure = Figure(figsize=(4.8, height), layout="constrained")
     axes = figure.subplots()
     figure.suptitle(_text(title, 52), x=0.01, ha="left", fontsize=10.5, fontweight="bold")
     axes.set(xlabel=_text(x, 50), ylabel=_text(y))
     axes.spines[["top", "right"]].set_visible(False)
     if x in ("step", "steps of training"):
-        axes.xaxis.set_major_locator(MaxNLocator(6, integer=True))
+        axes.locator_params("x", nbins=6, integer=True)
     return Plot(title, figure), axes
 
 
@@ -49,7 +48,7 @@ def _legend(plot: Plot, marks: Mapping[str, Any]) -> None:
     )
 
 
-def intervals(title: str, bars: "Mapping[str, Interval]", budget: float | None = None) -> Plot:
+def intervals(title: str, bars: Mapping[str, Interval], budget: float | None = None) -> Plot:
     """The first stands out."""
     plot, axes = _axes(title, height=1.05 + 0.3 * len(bars))
     for place, bar in enumerate(bars.values()):
@@ -62,7 +61,7 @@ def intervals(title: str, bars: "Mapping[str, Interval]", budget: float | None =
         axes.text(budget, 1, "budget", transform=above, color=_LIMIT, ha="center", va="bottom")
     axes.set_yticks(-np.arange(len(bars)), [_text(name, 20) for name in bars])
     axes.set_ylim(0.4 - len(bars), 0.6)
-    axes.xaxis.set_major_locator(MaxNLocator(5))
+    axes.locator_params("x", nbins=5)
     return plot
 
 
@@ -100,22 +99,24 @@ def choices(
             marks[name] = axes.plot(at, values, color=colour)[0]
     if shares:
         axes.set_ylim(0, 1)
-        axes.yaxis.set_major_formatter(PercentFormatter(1))
+        axes.yaxis.set_major_formatter("{x:.0%}")
     if x != "step":
         axes.set_xticks(at, [_text(place, 9) for place in places], fontsize=8)
     _legend(plot, marks)
     return plot
 
 
-def distribution(law: "Distribution") -> Plot:
-    plot, axes = _axes(law.title, law.name, "chance of at most this")
-    value, high, low = 1 - law.curve
-    axes.fill_between(law.knots, low, high, color=_OURS, alpha=0.2, lw=0)
-    axes.plot(law.knots, value, color=_OURS)
-    left, right = law.quantile(0.005).value, law.quantile(0.995).value
+def distribution(
+    title: str, x: str, knots: Floats, over: Floats, left: float, right: float
+) -> Plot:
+    """`over` is (value, low, high) × knots of the chance of being over each."""
+    plot, axes = _axes(title, x, "chance of at most this")
+    value, high, low = 1 - over
+    axes.fill_between(knots, low, high, color=_OURS, alpha=0.2, lw=0)
+    axes.plot(knots, value, color=_OURS)
     room = 0.1 * (right - left) or 0.5
     axes.set(xlim=(left - room, right + room), ylim=(0, 1.02))
-    axes.yaxis.set_major_formatter(PercentFormatter(1))
+    axes.yaxis.set_major_formatter("{x:.0%}")
     return plot
 
 
@@ -124,7 +125,7 @@ def frontier(
     x: str,
     y: str,
     budgets: Sequence[float],
-    rewards: "Sequence[Interval]",
+    rewards: Sequence[Interval],
     met: Sequence[bool],
 ) -> Plot:
     plot, axes = _axes(title, x, y, height=3.1)

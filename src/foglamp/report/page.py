@@ -9,12 +9,11 @@ from functools import cache
 from os import PathLike
 from typing import TYPE_CHECKING
 
-import jinja2
-
 from foglamp.errors import FoglampError
 from foglamp.files import replacing
 
 if TYPE_CHECKING:
+    from jinja2 import Environment
     from matplotlib.figure import Figure
 
 
@@ -74,7 +73,9 @@ class Page:
 
 
 @cache
-def _templates() -> jinja2.Environment:
+def _templates() -> "Environment":
+    import jinja2
+
     templates = jinja2.Environment(
         loader=jinja2.PackageLoader("foglamp.report", "."),
         autoescape=True,

@@ -1,0 +1,1 @@
+"""Totals, intervals, budgets and diagnostics: what any model's measurements become."""

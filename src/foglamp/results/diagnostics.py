@@ -1,15 +1,14 @@
 """What the logs themselves say about whether a number can be trusted."""
 
 from dataclasses import dataclass
-from statistics import NormalDist
 from typing import Literal
 
 import numpy as np
 
 from foglamp.arrays import Floats, Ints
+from foglamp.interval import Interval, normal_quantile
 from foglamp.logs.episodes import Column, Logs
 from foglamp.results.course import Course
-from foglamp.results.interval import Interval
 from foglamp.results.ledger import Ledger
 from foglamp.results.measurement import Measurement
 from foglamp.results.tables import aligned, wrapped
@@ -91,7 +90,7 @@ def correction(changed: Measurement, ledger: Ledger, what: str) -> Diagnostic:
     error = np.sqrt(changed.variances["sampling"] + changed.variances["simulation"])[:count]
     error += 1e-3 * np.ptp(ledger.range, axis=0)[:count] + 1e-300
     worst = int(np.argmax(np.abs(changed.value[:count]) / error))
-    reach = NormalDist().inv_cdf(1 - _FALSE_ALARMS / 2 / count) * error[worst]
+    reach = normal_quantile(1 - _FALSE_ALARMS / count) * error[worst]
     change = Interval(*(changed.value[worst] + reach * np.array([0, -1, 1])).tolist())
     figure = f"moved {ledger.names[worst]} by {change}"
     if change.low <= 0 <= change.high:

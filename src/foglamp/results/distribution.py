@@ -8,7 +8,9 @@ import numpy as np
 
 from foglamp.arrays import Floats
 from foglamp.errors import require_number, require_share
-from foglamp.results.interval import Interval
+from foglamp.interval import Interval
+from foglamp.report import figures
+from foglamp.report.page import Plot
 from foglamp.results.measurement import Measurement
 from foglamp.results.tables import aligned
 
@@ -106,10 +108,12 @@ class Distribution:
     def to_dict(self) -> dict[str, Any]:
         return {name: vars(interval) for name, interval in self.summary().items()}
 
-    def figure(self) -> "Figure":
-        from foglamp.report.figures import distribution
+    def plot(self) -> Plot:
+        ends = (self.quantile(share).value for share in (0.005, 0.995))
+        return figures.distribution(self.title, self.name, self.knots, self.curve, *ends)
 
-        return distribution(self).figure
+    def figure(self) -> "Figure":
+        return self.plot().figure
 
     def __repr__(self) -> str:
         flaw = "" if self.identified else " (not identified)"

@@ -6,12 +6,14 @@ from typing import Any
 import numpy as np
 
 from foglamp.errors import FoglampError
+from foglamp.interval import Interval
+from foglamp.report.page import Page
 from foglamp.report.reportable import Reportable
+from foglamp.results import pages
 from foglamp.results.course import Course
 from foglamp.results.diagnostics import Diagnostics
 from foglamp.results.distribution import Distribution
 from foglamp.results.evidence import Evidence
-from foglamp.results.interval import Interval
 from foglamp.results.ledger import Ledger
 from foglamp.results.measurement import Measurement
 from foglamp.results.tables import aligned, wrapped
@@ -54,8 +56,6 @@ class Estimate(Reportable):
     """What the numbers rest on that no data can check."""
     evidence: Evidence | None = field(default=None, compare=False)
     """The fit behind it. It is left out of a pickle or a deep copy."""
-
-    _layout = "estimate"
 
     @property
     def diagnostics(self) -> Diagnostics:
@@ -116,6 +116,9 @@ class Estimate(Reportable):
         checks = ["Checks:", self.diagnostics.table(brief=True)] if self.diagnostics else []
         notes = [wrapped([f"Note: {note}"]) for note in dict.fromkeys(more + self.notes)]
         return "\n".join([*checks, *notes, assumed(self.assumptions)])
+
+    def _page(self, *, full: bool) -> Page:
+        return pages.estimate(self, full)
 
     def __repr__(self) -> str:
         return f"Expected values ({self.scope()}):\n{self.table()}\n{self.remarks()}"

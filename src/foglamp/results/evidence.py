@@ -7,12 +7,12 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from foglamp.errors import FoglampError, require_number
+from foglamp.interval import Interval
 from foglamp.policies.playing import AnyPolicy
 from foglamp.policies.rules import Logged
 from foglamp.results.course import Course
 from foglamp.results.diagnostics import Diagnostic, Diagnostics, correction, overlap
 from foglamp.results.distribution import Distribution
-from foglamp.results.interval import Interval
 from foglamp.results.knots import ask
 from foglamp.results.ledger import Ledger
 from foglamp.results.measurement import Measurement

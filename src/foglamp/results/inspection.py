@@ -7,7 +7,9 @@ import numpy as np
 
 from foglamp.logs.summary import Summary, summarise
 from foglamp.policies.rules import always
+from foglamp.report.page import Page
 from foglamp.report.reportable import Reportable
+from foglamp.results import pages
 from foglamp.results.caveats import assumptions
 from foglamp.results.diagnostics import Diagnostic, Diagnostics, overlap
 from foglamp.results.estimate import assumed, plain
@@ -28,10 +30,11 @@ class Inspection(Reportable):
     assumptions: tuple[str, ...]
     settings: dict[str, Any]
 
-    _layout = "inspection"
-
     def to_dict(self) -> dict[str, Any]:
         return plain(self)
+
+    def _page(self, *, full: bool) -> Page:
+        return pages.inspection(self, full)
 
     def __repr__(self) -> str:
         parts = [read_as(self.summary), "Checks:", self.diagnostics, assumed(self.assumptions)]

@@ -2,11 +2,11 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
-from statistics import NormalDist
 
 import numpy as np
 
 from foglamp.arrays import Floats, Ints
+from foglamp.interval import normal_quantile
 from foglamp.results.ledger import Ledger
 
 _BY_TOTAL = (
@@ -126,7 +126,7 @@ class Measurement:
 
     def limits(self, level: float) -> tuple[Floats, Floats]:
         """A two-sided interval in Wilson's form, which stays honest when events are rare."""
-        z = NormalDist().inv_cdf(0.5 + level / 2)
+        z = normal_quantile(level)
         z += (z**3 + z) / (4 * max(self.influence.shape[1] - 1, 1))  # Student's t, to first order.
         centre = self.value + z**2 / 2 * (self.above - self.below)
         variance = sum(self.variances.values()) + (z / 2 * (self.above + self.below)) ** 2

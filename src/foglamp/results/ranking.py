@@ -7,7 +7,9 @@ from typing import TYPE_CHECKING, Any
 from foglamp.errors import FoglampError
 from foglamp.policies.playing import AnyPolicy
 from foglamp.policies.rules import Logged
+from foglamp.report.page import Page
 from foglamp.report.reportable import Reportable
+from foglamp.results import pages
 from foglamp.results.budgets import joint_level
 from foglamp.results.estimate import Estimate, check_level
 from foglamp.results.ledger import Ledger
@@ -34,8 +36,6 @@ class Ranking(Reportable):
     """The intervals are widened so that all their lower ends hold together, the leader's too."""
 
     places: tuple[Ranked, ...]
-
-    _layout = "ranking"
 
     def __getitem__(self, place: int) -> Ranked:
         return self.places[place]
@@ -86,6 +86,9 @@ class Ranking(Reportable):
                 for place in self.places
             ]
         }
+
+    def _page(self, *, full: bool) -> Page:
+        return pages.ranking(self, full)
 
     def __repr__(self) -> str:
         title = f"By the lower bound of {self.estimate.reward_name} ({self.estimate.scope()}):"

@@ -9,17 +9,17 @@ import numpy as np
 
 from foglamp.arrays import Floats, Ints, Values
 from foglamp.logs.episodes import Logs
-from foglamp.logs.labels import Label
-from foglamp.logs.read import read_logs
+from foglamp.logs.labels import Labels
 from foglamp.logs.roles import Roles
 from foglamp.policies.playing import AnyPolicy, Choices, player
+from foglamp.readers.read import read_logs
 
 
 class Task(ABC):
     """A simulator that runs many episodes side by side. Its state is whatever it likes."""
 
     roles: Roles
-    actions: tuple[Label, ...]
+    actions: Labels
     horizon: int
 
     @abstractmethod

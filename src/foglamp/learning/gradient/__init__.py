@@ -1,0 +1,1 @@
+"""Ascent through the predictive-state model, for policies with a filter. It loads JAX."""

@@ -1,0 +1,1 @@
+"""From files and tables to logs. Each format is a `Table`, and `assemble` does the rest."""
