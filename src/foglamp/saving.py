@@ -9,34 +9,16 @@ from foglamp.bridge.design import Layout, Recipe
 from foglamp.bridge.instruments import RowFeatures
 from foglamp.bridge.stage_one import StageOne
 from foglamp.errors import LogsError
-from foglamp.kernels.boxes import Boxes
-from foglamp.kernels.encoding import Categorical, Numeric
-from foglamp.kernels.features import Features, Gaussian, Ramps
-from foglamp.kernels.tensor import TensorFeatures
-from foglamp.logs.roles import Roles
 from foglamp.logs.shards import Data, ShardedLogs
 from foglamp.models import checked, model_of
-from foglamp.policies.allowed import Allowed, Fence
-from foglamp.policies.graph import GraphPolicy
 from foglamp.policies.learned import Policy
-from foglamp.policies.limits import Comparison
-from foglamp.policies.predictive import StatePolicy
-from foglamp.policies.scores import Observer, Scores
-from foglamp.policies.shield import Window
-from foglamp.policies.tree import Branch, Condition, Leaf, TreePolicy
-from foglamp.psr.coding import Coding
+from foglamp.policies.loading import POLICY_CLASSES
 from foglamp.psr.forecast import Ensemble
-from foglamp.psr.links import Links
-from foglamp.psr.operators import Filter, Operators
 from foglamp.sharded import ShardedModel
 from foglamp.unconfounded.forecaster import Forecaster
 
 _CLASSES = (
-    *(Roles, Numeric, Categorical),
-    *(GraphPolicy, Observer, Scores, Features, Boxes, Ramps, Gaussian),
-    *(StatePolicy, Window, Coding, Operators, Filter, Links, TensorFeatures),
-    *(TreePolicy, Branch, Condition, Leaf),
-    *(Allowed, Fence, Comparison),
+    *POLICY_CLASSES,
     *(Settings, Blueprint, Recipe, Layout, RowFeatures, StageOne, Forecaster, Ensemble),
 )
 
@@ -63,7 +45,3 @@ def load(path: str | PathLike[str], logs: Data | None = None) -> Any:
             f"{path} was fitted on other logs than {logs.source}, or under other roles."
         )
     return ShardedModel.of(logs, saved) if isinstance(logs, ShardedLogs) else model_of(logs, saved)
-
-
-def load_policy(path: str | PathLike[str]) -> Policy:
-    return archive.read(path, "policy", _CLASSES)

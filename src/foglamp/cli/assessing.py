@@ -1,10 +1,16 @@
-"""What `evaluate` finds for one policy, for two side by side, or for a ranking."""
+"""What `inspect` finds, and `evaluate` for one policy or for two side by side."""
 
 from dataclasses import dataclass
 from typing import Any
 
+from foglamp.api import fit
+from foglamp.errors import FoglampError
+from foglamp.logs.shards import Data
+from foglamp.logs.summary import summarise
 from foglamp.results.distribution import Distribution
 from foglamp.results.estimate import Estimate
+from foglamp.results.inspection import Inspection, read_as
+from foglamp.results.model import Model
 from foglamp.results.ranking import Ranking
 
 
@@ -50,3 +56,26 @@ class Spread:
 
     def __str__(self) -> str:
         return "\n".join(map(str, [f"Under {self.policy}:", *self.laws.values()]))
+
+
+def fitted(logs: Data, settings: dict[str, Any]) -> Model:
+    """It takes the settings that concern the fit out of `settings`."""
+    own = {key: settings.pop(key) for key in ("seed", "kernel", "bridges") if key in settings}
+    return fit(logs, **own)
+
+
+def inspected(logs: Data, settings: dict[str, Any]) -> Inspection:
+    """If no model can be fitted, the error still says how the logs were read."""
+    settings.pop("level", None)
+    try:
+        return fitted(logs, settings).inspect(**settings)
+    except FoglampError as error:
+        error.add_note(read_as(summarise(logs)))
+        raise
+
+
+def assessed(model: Model, named: list[tuple[str, Any]], settings: dict[str, Any]) -> InTurn:
+    names, policies = map(list, zip(*named, strict=True))
+    if policies[1:]:
+        return InTurn(names, model.side_by_side(*policies, **settings))
+    return InTurn(names, (model.evaluate(*policies, **settings),))

@@ -1,7 +1,6 @@
-"""The subcommands."""
+"""The subcommands. Each imports what it needs, so that `--help` loads none of the library."""
 
 import sys
-from collections.abc import Callable
 from contextlib import closing, redirect_stdout
 from pathlib import Path
 from typing import Annotated, Any
@@ -10,23 +9,18 @@ from typer import Argument, Option, Typer
 
 import foglamp as fl
 from foglamp.cli import parsing
-from foglamp.cli.assessing import InTurn, Spread
 from foglamp.cli.options import (
     Budget,
     Json,
     LargestChange,
     Never,
     Out,
+    Read,
     Report,
     on_environment,
     on_logs,
 )
 from foglamp.cli.output import check_files, conclude, explaining_errors, progress_bar, show
-from foglamp.logs.shards import Data
-from foglamp.logs.summary import summarise
-from foglamp.results.inspection import read_as
-from foglamp.results.model import Model
-from foglamp.saving import load_policy
 
 app = Typer(
     help="Evaluate and learn safe decision policies when the true state is hidden.",
@@ -60,22 +54,18 @@ def demo(
 @explaining_errors()
 @on_logs
 def inspect(
-    read: Callable[[], Data],
+    read: Read,
     settings: dict[str, Any],
     *,
     report: Report = None,
     as_json: Json = False,
 ) -> None:
     """Show how the logs were read, and check them before any policy is named."""
+    from foglamp.cli.assessing import inspected
+
     check_files(None, report)
-    settings.pop("level", None)
     with progress_bar("Inspecting"):
-        logs = read()
-        try:
-            found = _fitted(logs, settings).inspect(**settings)
-        except fl.FoglampError as error:
-            error.add_note(read_as(summarise(logs)))
-            raise
+        found = inspected(read(), settings)
     show(None, found, report, as_json=as_json)
 
 
@@ -83,7 +73,7 @@ def inspect(
 @explaining_errors()
 @on_logs
 def evaluate(
-    read: Callable[[], Data],
+    read: Read,
     settings: dict[str, Any],
     *,
     policy: Annotated[list[str], Option(help=f"{_POLICY} Repeat it to rank several.")],
@@ -95,20 +85,18 @@ def evaluate(
     as_json: Json = False,
 ) -> None:
     """Estimate what a policy would earn and risk."""
+    from foglamp.cli.assessing import Spread, assessed, fitted
+
     check_files(None, report)
-    names = [*policy, *filter(None, [versus])]
-    policies = [parsing.policy(name) for name in names]
+    named = [(name, parsing.policy(name)) for name in (*policy, *filter(None, [versus]))]
+    more = {}
     with progress_bar("Evaluating"):
-        model = _fitted(read(), settings)
-        if policy[1:]:
-            found: Any = model.rank(dict(zip(names, policies, strict=True)), **settings)
-        elif versus:
-            found = InTurn(names, model.side_by_side(*policies, **settings))
-        else:
-            found = InTurn(names, (model.evaluate(*policies, **settings),))
-        more = (
-            {"distributions": Spread.of(found, model.logs.roles.outcomes)} if distributions else {}
+        model = fitted(read(), settings)
+        found = (
+            model.rank(dict(named), **settings) if policy[1:] else assessed(model, named, settings)
         )
+        if distributions:
+            more["distributions"] = Spread.of(found, model.logs.roles.outcomes)
     show(repr(model.data), found, report, as_json=as_json, **more)
 
 
@@ -116,7 +104,7 @@ def evaluate(
 @explaining_errors()
 @on_logs
 def learn(
-    read: Callable[[], Data],
+    read: Read,
     settings: dict[str, Any],
     *,
     budget: Budget = None,
@@ -199,13 +187,6 @@ def train(
     conclude(env_id, result, out, report, as_json=as_json)
 
 
-def _fitted(logs: Data, settings: dict[str, Any]) -> Model:
-    """It takes the settings that concern the fit out of `settings`."""
-    return fl.fit(
-        logs, **{k: settings.pop(k) for k in ("seed", "kernel", "bridges") if k in settings}
-    )
-
-
 @app.command()
 @explaining_errors()
 def act(
@@ -221,5 +202,6 @@ def act(
     counted from 0, so that sending it twice does not advance the episode.
     """
     from foglamp.cli.acting import serve
+    from foglamp.policies.loading import load_policy
 
     serve(load_policy(policy).start(seed=seed), state, sys.stdin.buffer, sys.stdout)

@@ -70,6 +70,7 @@ _SOURCE = Parameter(
     annotation=Annotated[str, Argument(help="A file of logs, or a glob.")],
 )
 
+Read = Callable[[], Any]
 Budget = Annotated[
     list[str] | None,
     Option(

@@ -10,7 +10,6 @@ from typing import Any
 from typer import Exit
 
 import foglamp as fl
-from foglamp.report.reportable import check_report_path
 
 _BAD_INPUT = 2
 _NOT_SHOWN_SAFE = 3
@@ -49,6 +48,8 @@ def check_files(out: Path | None, report: Path | None) -> None:
     if out and (out.suffix != ".npz" or not out.parent.is_dir()):
         raise fl.FoglampError(f"--out takes a .npz file in a folder that exists, not {out}.")
     if report:
+        from foglamp.report.reportable import check_report_path
+
         check_report_path(report)
 
 
@@ -68,7 +69,7 @@ def show(title: object, found: Any, report: Path | None, *, as_json: bool, **mor
 
 def conclude(
     title: object,
-    result: fl.Result,
+    result: "fl.Result",
     out: Path | None,
     report: Path | None,
     *,

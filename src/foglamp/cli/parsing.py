@@ -6,10 +6,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-import gymnasium as gym
-
 import foglamp as fl
-from foglamp.saving import load_policy
 
 
 def names(given: list[str]) -> list[str]:
@@ -64,6 +61,8 @@ def pair(text: str) -> tuple[float, float]:
 
 def environment(name: str) -> tuple[Any, int | None]:
     """The environment, and its registered limit on steps, which is left for the caller to keep."""
+    import gymnasium as gym
+
     sys.path.insert(0, "")  # For MODULE:ID, as in `policy`.
     try:
         # Gymnasium's own wrappers refuse a step of six items.
@@ -82,6 +81,8 @@ def policy(text: str) -> Any:
     if kind == "column" and name:
         return fl.column(name)
     if text.endswith(".npz") or Path(text).is_file():
+        from foglamp.policies.loading import load_policy
+
         return load_policy(text)
     if not name:
         raise fl.PolicyError(
