@@ -1,10 +1,14 @@
 """What the benchmarks share: fresh seeds, a pool of workers, and a table to print."""
 
 import os
+import subprocess
+import sys
 from collections import defaultdict
 from concurrent.futures import ProcessPoolExecutor
 from functools import partial
 from multiprocessing import get_context
+from pathlib import Path
+from time import perf_counter
 
 import numpy as np
 
@@ -38,6 +42,18 @@ def _pinned(job, free, each):
         return job(each)
     finally:
         free.put(core)
+
+
+def run_command(command, folder):
+    """A whole process's seconds and peak megabytes. What it prints goes to the file "printed"."""
+    arguments = [sys.executable, "-m", "foglamp", *command.split()]
+    began = perf_counter()
+    with Path(folder, "printed").open("w") as printed:
+        process = subprocess.Popen(arguments, cwd=folder, stdin=subprocess.DEVNULL, stdout=printed)
+    _, status, usage = os.wait4(process.pid, 0)
+    if os.waitstatus_to_exitcode(status) not in (0, 3):
+        sys.exit(f"foglamp {command} failed")
+    return perf_counter() - began, usage.ru_maxrss / 1024  # Linux counts kilobytes.
 
 
 def score(make, act, episodes):

@@ -46,10 +46,14 @@ def ward(folder, rows=40_000, columns=10, actions=4, horizon=20, texts=1, labels
         "wellbeing": rng.normal((action == 1) * table["x0"] - hidden, 0.5),
         "harm": rng.binomial(1, np.where(action == 1, 0.3, 0.02)),
     }
-    cells = [(each.round(4) if each.dtype.kind == "f" else each).tolist() for each in table.values()]
+    cells = [
+        (each.round(4) if each.dtype.kind == "f" else each).tolist() for each in table.values()
+    ]
     with (folder / "logs.csv").open("w", newline="") as file:
         csv.writer(file).writerows([list(table), *zip(*cells, strict=True)])
-    (folder / "roles.toml").write_text("".join(f"{k} = {json.dumps(v)}\n" for k, v in roles.items()))
+    (folder / "roles.toml").write_text(
+        "".join(f"{k} = {json.dumps(v)}\n" for k, v in roles.items())
+    )
 
 
 INPUTS = {
@@ -64,5 +68,6 @@ INPUTS = {
 
 
 def write(name, folder):
+    folder.mkdir(exist_ok=True)
     INPUTS[name](folder)
     (folder / "rules.py").write_text(RULES)

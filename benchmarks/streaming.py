@@ -11,8 +11,7 @@ import sys
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from common import FIRST_SEED, header, row
-from scale import measured
+from common import FIRST_SEED, header, row, run_command
 
 WRITE = """
 import sys, duckdb, pandas
@@ -36,7 +35,8 @@ if __name__ == "__main__":
             subprocess.run(write, cwd=folder, check=True)
             commands = ["evaluate --policy always:treat", "learn --budget harm=0.6"]
             for command in commands[: 1 + (job == "5.csv")]:
-                seconds, megabytes = measured(f"{command} --json", folder, f"part*.{kind}")
+                logs = f"part*.{kind} --roles roles.toml"
+                seconds, megabytes = run_command(f"{command} {logs} --json", folder)
                 found = json.loads(Path(folder, "printed").read_text())["estimate"]
                 totals = (found["reward"], found["costs"]["harm"])
                 shown = ("{value:.3f} [{low:.3f}, {high:.3f}]".format(**each) for each in totals)

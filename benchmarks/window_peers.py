@@ -1,7 +1,6 @@
 """d3rlpy's fitted Q evaluation and discrete CQL, on a window of the history.
 
-Their settings did best of those tried on the development seeds. d3rlpy's own defaults are for
-Atari, and do far worse in as many steps.
+On development seeds, a larger network, a lower rate and a shorter window did no better.
 """
 
 import logging
@@ -19,7 +18,8 @@ WINDOW = 4
 STEPS = 4000
 RATE = 1e-3
 HIDDEN = [64, 64]
-CONSERVATISM = 0.1
+CONSERVATISMS = 0.01, 1.0
+"""CQL's alpha: the best without confounding, and its default, which is the best with it."""
 SPREAD = 0.25
 """Rewards are scaled to this deviation. d3rlpy's loss is Huber's, which is biased past 1."""
 
@@ -74,11 +74,11 @@ def fitted_q(task, table, rule, seed):
     return float(peer.predict_value(states[first], chosen[first].argmax(axis=1)).mean() / scale)
 
 
-def conservative_q(task, table, seed):
+def conservative_q(task, table, conservatism, seed):
     """A policy on the columns that foglamp's may read, and its own actions."""
     roles, actions = task.roles, np.unique(table[task.roles.action])
     window = Window(task, table, roles.observed, (roles.action,))
-    peer = d3rlpy.algos.DiscreteCQLConfig(alpha=CONSERVATISM, **_settings(task)).create()
+    peer = d3rlpy.algos.DiscreteCQLConfig(alpha=conservatism, **_settings(task)).create()
     _fit(peer, task, table, _states(window, table), seed)
 
     def rule(history):

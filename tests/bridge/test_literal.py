@@ -29,7 +29,7 @@ def literal_bridge(w, x_kernel, y, y_count):
 def literal_value(logs, choose):
     seen, reward = logs.columns["proxy"].data, logs.outcomes[:, 0].astype(int)
     features = fit_row_features(logs, "linear", np.random.default_rng(0))
-    controls, _, blocks = features(logs, slice(None))
+    controls, _, blocks = features(logs, slice(None), logs.horizon)
     psi = np.hstack([controls, *blocks])
     rewards, dynamics = [], []
     for step in range(logs.horizon):

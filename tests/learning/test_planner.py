@@ -7,7 +7,7 @@ from scipy.optimize import minimize
 
 import foglamp as fl
 from foglamp.kernels.ridge import whitener
-from foglamp.learning.planning.pessimism import displaced, worst_case
+from foglamp.learning.planning.pessimism import Slope, displaced, worst_case
 from foglamp.learning.planning.preparing import prepare
 from foglamp.results.ledger import open_ledger
 from foglamp.tasks.families import RandomProblem
@@ -60,6 +60,7 @@ def test_the_worst_case_matches_direct_minimisation():
 
     ball = {"type": "ineq", "fun": lambda point: 2.0**2 - point @ point}
     direct = minimize(value, np.zeros(root.shape[1]), constraints=ball, method="SLSQP").fun
-    found = worst_case(planner, plan, course, on_reward, 2.0, rounds=10)
+    slope = Slope.of(planner, plan, course, planner.centre, on_reward)
+    found = worst_case(planner, plan, slope, on_reward, 2.0, rounds=10)
     assert found == pytest.approx(direct, abs=1e-4)
     assert found < course.totals[0] - 0.1

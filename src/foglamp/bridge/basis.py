@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from foglamp.arrays import Bools, Floats, Ints
-from foglamp.bridge.periods import Fit
+from foglamp.bridge.fit import Fit
 from foglamp.kernels.moments import Moments
 from foglamp.kernels.ridge import whitener
 

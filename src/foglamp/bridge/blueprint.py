@@ -9,7 +9,8 @@ from foglamp.bridge.checks import flaw, refuse_stale_proxies
 from foglamp.bridge.coverage import find_coverage
 from foglamp.bridge.design import Recipe, build_design, fit_recipe
 from foglamp.bridge.equations import FALSE_ALARMS, drift, p_value, unexplained
-from foglamp.bridge.periods import Fit, fit_periods
+from foglamp.bridge.fit import Fit
+from foglamp.bridge.periods import fit_periods
 from foglamp.kernels.features import Kernel
 from foglamp.logs.episodes import Logs
 from foglamp.results.follow_up import follow_up_weights

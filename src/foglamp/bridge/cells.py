@@ -10,7 +10,7 @@ from foglamp.kernels.clusters import cluster, squared_distances
 from foglamp.kernels.features import fit_features
 from foglamp.kernels.moments import chunks
 from foglamp.logs.episodes import Logs
-from foglamp.policies.moves import Moves
+from foglamp.policies.moves import Chances, Moves
 from foglamp.policies.playing import Paths, draw
 from foglamp.policies.rules import FromHistory
 
@@ -56,8 +56,8 @@ class Cells:
         cell = self.cell[rows]
 
         def blurred(sharp: Moves) -> Moves:
-            sums = np.array([np.bincount(cell, chance[0]) for chance in sharp.chance])
-            return Moves.forgetting((sums / self.sizes)[:, None, cell])
+            sums = np.array([np.bincount(cell, chance[0]) for chance in sharp.table])
+            return Chances((sums / self.sizes)[:, None, cell], 1)
 
         distinct = {each: blurred(each) for each in set(moves)}
         return [distinct[each] for each in moves]

@@ -4,8 +4,8 @@ import numpy as np
 
 from foglamp.arrays import Floats, Ints
 from foglamp.bridge.equations import FALSE_ALARMS, violation
+from foglamp.bridge.fit import Fit
 from foglamp.bridge.instruments import observed_columns
-from foglamp.bridge.periods import Fit
 from foglamp.errors import LogsError
 from foglamp.kernels.encoding import encode, fit_encoding
 from foglamp.kernels.ridge import ridge

@@ -12,7 +12,7 @@ from foglamp.arrays import Floats
 from foglamp.kernels.boxes import Boxes, find_boxes
 from foglamp.kernels.encoding import encode, standardise
 from foglamp.kernels.features import Features, Kernel, Ramps, fit_features, indicators, join
-from foglamp.kernels.ridge import ridge
+from foglamp.kernels.ridge import regress
 from foglamp.logs.episodes import Logs
 
 _SAMPLE_ROWS = 60_000
@@ -61,7 +61,7 @@ def _along_propensities(points: Floats, taken: Floats) -> Ramps | None:
         points - points.mean(axis=0),
         standardise(taken[:, : 1 if taken.shape[1] == 2 else None]),
     )
-    slopes = ridge(centred.T @ centred, centred.T @ shares, 1.0)
+    slopes = regress(centred, shares, 1.0)
     width = points.shape[1]
     real = ((centred @ slopes) ** 2).sum(axis=0) > width + _ON_ACTION * np.sqrt(2 * width) + 10
     if not real.any():
@@ -78,7 +78,7 @@ def _doubly_selected(
     def residuals(known: Floats) -> Floats:
         def left(targets: Floats, among: Floats, needed: float) -> Floats:
             own = known[among > 0]
-            fit = ridge(own.T @ own, own.T @ targets[among > 0], 0.1)
+            fit = regress(own, targets[among > 0], 0.1)
             rest = (targets - known @ fit) * among[:, None]
             # The floor keeps a target that is fitted all but exactly from asking for more boxes.
             return rest / np.maximum(rest.std(axis=0), 0.01) / needed

@@ -36,8 +36,8 @@ def find_coverage(logs: Logs, design: Design) -> list[Coverage]:
         return [Coverage()] * len(logs.actions)
     controls, weight = design.matrix[:, :count], logs.weight[design.order]
     penalty = design.layout.penalty[:count]
-    ends = np.bincount(logs.action, minlength=len(logs.actions)).cumsum()
-    blocks = list(map(slice, [0, *ends[:-1]], ends))
+    ends = design.edges[:: logs.horizon]
+    blocks = list(map(slice, ends[:-1], ends[1:]))
     by_action = [Moments.of(controls[block], weight[block]) for block in blocks]
     every = sum(by_action[1:], by_action[0])
 

@@ -81,6 +81,8 @@ class Design:
     """Where each row of the design is in the logs."""
     position: Ints
     """Where each row of the logs is in the design."""
+    edges: Ints
+    """Where the rows of each action and step start, and then where the last end."""
 
     @property
     def observed(self) -> Floats:
@@ -110,6 +112,7 @@ def fit_recipe(logs: Logs, *, kernel: Kernel, regularize: bool, rng: np.random.G
     features = fit_row_features(logs, kernel, rng)
     shuffled = rng.permutation(logs.episodes)
     fold, sampled = shuffled % FOLDS, shuffled <= logs.episodes * _SAMPLE_ROWS / len(logs)
+    sampled[logs.episode[logs.step.argmax()]] = True  # So that the sample has a past too.
     sample, curved = logs if sampled.all() else logs.select(sampled), kernel == "gaussian"
     if regularize:
         stage = fit_stage_one(sample, features, fold[sampled], select=curved)
@@ -163,7 +166,7 @@ def build_design(recipe: Recipe, logs: Logs) -> Design:
     witness = np.empty(logs.outcomes.shape, order="F")
     directions = np.hstack([stage.noise, stage.state])
     for rows in episode_chunks(logs):
-        controls, proxies, blocks = features(logs, rows)
+        controls, proxies, blocks = features(logs, rows, logs.horizon)
         instruments, witness[position[rows]] = stage.predict(
             join(controls, *blocks), fold[logs.episode[rows]], logs.action[rows]
         )
@@ -184,6 +187,7 @@ def build_design(recipe: Recipe, logs: Logs) -> Design:
         witness=witness,
         order=order,
         position=position,
+        edges=np.append(0, np.bincount(key, minlength=len(logs.actions) * logs.horizon).cumsum()),
     )
 
 

@@ -3,7 +3,7 @@
 import numpy as np
 
 from foglamp.bridge.equations import FALSE_ALARMS, violation
-from foglamp.bridge.periods import Fit
+from foglamp.bridge.fit import Fit
 from foglamp.results.diagnostics import Diagnostic
 
 _CLEAR = 0.2
@@ -61,13 +61,11 @@ def _equations(fit: Fit) -> Diagnostic:
             "The proxies show no hidden state, so there is no bridge to test."
         )
     chance = violation(fit)
-    figure = f"p = {chance:.2g}" if chance > 1e-6 else "p < 0.000001"
-    if chance >= FALSE_ALARMS:
-        text = "Nothing known before a step predicts what the model misses, as the roles require."
-        return Diagnostic("ok", chance, figure, text)
-    text = (
+    return Diagnostic.of_test(
+        chance,
+        chance >= FALSE_ALARMS,
+        "Nothing known before a step predicts what the model misses, as the roles require.",
         "The past or the instruments predict what the model misses, so a role is wrong. Name as a"
         " covariate whatever carries over between steps, and any proxy whose noise persists. If"
-        " there is none, add proxies."
+        " there is none, add proxies.",
     )
-    return Diagnostic("warning", chance, figure, text)

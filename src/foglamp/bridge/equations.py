@@ -7,8 +7,8 @@ from statistics import NormalDist
 
 import numpy as np
 
-from foglamp.arrays import Floats, Ints
-from foglamp.bridge.periods import Fit
+from foglamp.arrays import Floats, Ints, rows_of
+from foglamp.bridge.fit import Fit
 from foglamp.bridge.stage_two import Bridge
 from foglamp.kernels.encoding import standardise
 from foglamp.kernels.features import indicators, join, lagged, product
@@ -61,13 +61,14 @@ def violation(fit: Fit) -> float:
     real = sum(each.width for each in design.covariates.encodings if each.name not in logs.derived)
     carried = design.matrix[:, np.r_[1 : 1 + min(real, 2 * _LEADING), signs]]
     action = indicators(logs.action, len(logs.actions))[:, : 2 * _LEADING]
-    seen = join(action, carried[design.position], standardise(logs.outcomes))
-    earlier = np.sum([lagged(action, logs.step, k) for k in (2, 3)], axis=0)
-    past = join(lagged(seen, logs.step, 1), earlier)[design.order][
-        :, : None if logs.horizon > 1 else 0
-    ]
-    lasting = join(design.witness, so_far(logs, standardise(logs.outcomes))[design.order])
-    probes = join(past, lasting[:, : None if logs.roles.proxies else 0])
+    outcomes = standardise(logs.outcomes)
+    probes = carried[:, :0]
+    if logs.horizon > 1:
+        seen = join(action, rows_of(carried, design.position), outcomes)
+        earlier = lagged(action, logs.step, 2) + lagged(action, logs.step, 3)
+        probes = rows_of(join(lagged(seen, logs.step, 1), earlier), design.order)
+    if logs.roles.proxies:
+        probes = join(probes, design.witness, rows_of(so_far(logs, outcomes), design.order))
     tested, alike = [np.zeros(1)], np.zeros(len(logs), int)
     for bridge, targets, *_ in equations(fit, carried) if probes.size else ():
         scores = _score(bridge, targets, probes[bridge.block], np.eye(1), alike[bridge.block])
@@ -80,7 +81,7 @@ def violation(fit: Fit) -> float:
 def so_far(logs: Logs, values: Floats) -> Floats:
     """For each row, the sum of some columns over its episode's earlier rows."""
     before = values.cumsum(axis=0) - values
-    return before - before[logs.step == 0][logs.episode]
+    return before - rows_of(before[logs.step == 0], logs.episode)
 
 
 def left_to_follow(fit: Fit, outcome: int, probe: Floats) -> float:
@@ -172,13 +173,8 @@ def _score(
     uneven = residuals[:, some] ** 2 @ squares.T
     even = np.outer(bridge.weighted(residuals**2).sum(axis=1) / bridge.rows, size)
     # A target that the features all but determine would show only the ridge's own small bias.
-    floor = (
-        1e-6
-        * np.outer(
-            targets[:, some].var(axis=1) * bridge.rows
-            + 1e-6 * (targets[:, some] ** 2).mean(axis=1),
-            size + 1e-6,
-        )
-        + 1e-30
+    typical = targets[:, some].var(axis=1) * bridge.rows + 1e-6 * (targets[:, some] ** 2).mean(
+        axis=1
     )
+    floor = 1e-6 * np.outer(typical, size + 1e-6) + 1e-30
     return _Scores(sums.T, np.maximum(uneven, even) * bridge.inflation**2 + floor, size)

@@ -7,8 +7,8 @@ small just there. Each allowance here is a standard deviation for the bias that 
 import numpy as np
 
 from foglamp.arrays import Floats
+from foglamp.bridge.fit import Fit
 from foglamp.bridge.flows import Fitted, Flow
-from foglamp.bridge.periods import Fit
 from foglamp.results.ledger import Ledger
 
 _MISJUDGED = 1.2

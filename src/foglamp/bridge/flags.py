@@ -5,7 +5,8 @@ from dataclasses import replace
 import numpy as np
 
 from foglamp.bridge.equations import left_to_follow, so_far
-from foglamp.bridge.periods import Fit, fit_periods
+from foglamp.bridge.fit import Fit
+from foglamp.bridge.periods import fit_periods
 from foglamp.results.ledger import Ledger
 from foglamp.results.questions import Question
 

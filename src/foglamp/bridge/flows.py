@@ -9,13 +9,30 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from foglamp.arrays import Floats, Ints, gather, scatter
-from foglamp.bridge.periods import Fit
+from foglamp.arrays import Floats, Ints, Values, gather, scatter
+from foglamp.bridge.fit import Fit
 from foglamp.bridge.stage_two import Bridge
-from foglamp.kernels.moments import CHUNK, chunks
 from foglamp.policies.moves import Moves
 
-_ROWS_AT_ONCE = 4 * CHUNK
+
+@dataclass(frozen=True)
+class Arrival:
+    """The mass at one step, as embeddings, for each action that the policy takes. It is all that
+    the bridges need to know of that mass."""
+
+    states: Floats
+    """Actions × nodes × φ."""
+    sent: Floats
+    """Actions × next nodes × φ."""
+    beyond: Floats
+
+    def __add__(self, other: "Arrival") -> "Arrival":
+        return Arrival(*map(np.add, vars(self).values(), vars(other).values()))
+
+    def final(self, discount: float = 1.0) -> "Arrival":
+        """For the reward bridges, after which the node makes no difference."""
+        sent = self.sent.sum(axis=1, keepdims=True)
+        return Arrival(discount * self.states, discount * sent, discount * self.beyond)
 
 
 @dataclass(frozen=True)
@@ -24,10 +41,12 @@ class Fitted:
 
     coefficients: Floats
     """Next nodes × φ."""
+    correction: Floats
+    """Nodes × φ: the second fit, to the part of the residual that the policy takes."""
     residual: Floats
     """Next nodes × rows."""
     taken: Floats
-    """Nodes × rows: the residual of the second fit, to the part of that which the policy takes."""
+    """Nodes × rows: the residual of the second fit."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -65,64 +84,90 @@ class Flow:
         return self.bridge.inflation * (weighted[0] + weighted[1])
 
 
-def push(fit: Fit, bridges: list[Bridge], moves: Moves, mass: Floats) -> tuple[Floats, list[Flow]]:
-    """Next nodes × rows of weights, and the flow through each action that the policy takes."""
-    observed, count = fit.design.observed, moves.next_nodes
-    weights, flows, whole = np.zeros((count, len(observed))), [], mass @ observed
-    for action, (bridge, coverage) in enumerate(zip(bridges, fit.coverage, strict=True)):
-        chance, edge, block = moves.chance[action], moves.edge[action], bridge.block
-        if not chance.any():
-            continue
-        sent = np.sum(
-            [
-                _route(mass[:, rows] * chance[:, rows], _part(edge, rows), count) @ observed[rows]
-                for rows in chunks(len(observed), _ROWS_AT_ONCE)
-            ],
-            axis=0,
-        )
-        covered, unseen = coverage.density, coverage.unseen
-        beyond = 0.0 if unseen is None else float((mass * chance @ unseen).sum())
-        # Weights that tried to reach covariates where the action is never seen would be wild, even
+def arrive(fit: Fit, step: int, moves: Moves, mass: Floats) -> Arrival:
+    """From nodes × rows of `mass`, in one pass over the rows."""
+    coverage = [fit.coverage[action] for action in moves.actions]
+    densities = [each.density for each in coverage if each.density is not None]
+    parts, beyond = [], np.zeros(len(coverage))
+    for rows in fit.reached(step):
+        own = mass[:, rows]
+        sent = moves.spread(own, rows)
+        # Weights that tried to reach covariates where an action is never seen would be wild, even
         # for a policy that avoids them. Thinning the mass there, and dividing back, is exact.
-        states = whole if covered is None else mass * covered @ observed
-        taking = chance[:, block] if covered is None else chance[:, block] / covered[block]
-        own = _route(bridge.weights(states) * taking, _part(edge, block), count)
+        thinned = (own * density[rows] for density in densities)
+        parts.append(np.vstack([own, *thinned, *sent]) @ fit.design.observed[rows])
+        for place, each in enumerate(coverage):
+            if each.unseen is not None:
+                beyond[place] += sent[place].sum(axis=0) @ each.unseen[rows]
+    states, sent = np.split(np.sum(parts, axis=0), [moves.nodes * (1 + len(densities))])
+    thin = np.array([each.density is not None for each in coverage])
+    return Arrival(
+        states.reshape(1 + len(densities), moves.nodes, -1)[thin * thin.cumsum()],
+        sent.reshape(len(coverage), moves.next_nodes, -1),
+        beyond,
+    )
+
+
+def push(
+    fit: Fit, bridges: list[Bridge], moves: Moves, arrival: Arrival
+) -> tuple[Floats, list[Flow]]:
+    """Next nodes × rows of weights, and the flow through each action that the policy takes."""
+    count = arrival.sent.shape[1]
+    weights, flows = np.zeros((count, len(fit.logs))), []
+    for action, states, sent, beyond in zip(moves.actions, *vars(arrival).values(), strict=True):
+        bridge = bridges[action]
+        own = bridge.weights(states) * _taking(fit, moves, action, bridge.block)
+        own = _route(own, moves.edge(action, bridge.block), count)
         gap = sent - own @ bridge.observed
-        weights[:, block] = own + bridge.weights(gap)
+        np.add(own, bridge.weights(gap), out=weights[:, bridge.block])
         flows.append(
             Flow(bridge=bridge, action=action, states=states, sent=sent, gap=gap, beyond=beyond)
         )
     return weights, flows
 
 
-def pull(fit: Fit, flow: Flow, moves: Moves, targets: Floats, out: Floats) -> Fitted:
-    """From `targets` on one action's rows (totals × next nodes × rows), add that action's share of
-    the value bridges to `out` (totals × nodes × all rows)."""
-    bridge, block, observed = flow.bridge, flow.bridge.block, fit.design.observed
-    chance, edge = moves.chance[flow.action], moves.edge[flow.action]
-    covered = fit.coverage[flow.action].density
-
+def pull(fit: Fit, flow: Flow, moves: Moves, targets: Floats) -> Fitted:
+    """To `targets` on one action's rows, as totals × next nodes × rows."""
+    bridge, action = flow.bridge, flow.action
     coefficients = bridge.solve(targets)
     residual = targets - _evaluate(coefficients, bridge.observed)
-    taking = chance[:, block] if covered is None else chance[:, block] / covered[block]
-    taken = taking * _follow(residual, _part(edge, block))
+    taken = _follow(residual, moves.edge(action, bridge.block))
+    taken = taken * _taking(fit, moves, action, bridge.block)
     correction = bridge.solve(taken)
-    for rows in chunks(len(observed), _ROWS_AT_ONCE):
-        direct = _follow(_evaluate(coefficients, observed[rows]), _part(edge, rows))
-        corrected = _evaluate(correction, observed[rows])
-        out[..., rows] += chance[:, rows] * direct
-        out[..., rows] += corrected if covered is None else corrected * covered[rows]
     taken -= _evaluate(correction, bridge.observed)
-    return Fitted(coefficients, residual, taken)
+    return Fitted(coefficients, correction, residual, taken)
+
+
+def value_bridges(
+    fit: Fit, step: int, moves: Moves, coefficients: Floats, corrections: Floats
+) -> Floats:
+    """Totals × nodes × rows, from each action's fits, in one pass over the rows."""
+    densities = [fit.coverage[action].density for action in moves.actions]
+    thin = np.array([density is not None for density in densities])
+    totals, width = coefficients.shape[1], coefficients.shape[-1]
+    direct = np.broadcast_to(coefficients, (len(thin), totals, moves.next_nodes, width))
+    corrections = np.array([corrections[~thin].sum(axis=0), *corrections[thin]])
+    stacked = np.vstack([direct.swapaxes(0, 1).reshape(-1, width), corrections.reshape(-1, width)])
+    values = np.zeros((totals, moves.nodes, len(fit.logs)))
+    for rows in fit.reached(step):
+        plain, corrected = np.split(stacked @ fit.design.observed[rows].T, [direct.size // width])
+        own = moves.expected(plain.reshape(totals, len(thin), moves.next_nodes, -1), rows)
+        everywhere, *thinned = corrected.reshape(-1, *own.shape)
+        own += everywhere
+        for each, density in zip(thinned, (d for d in densities if d is not None), strict=True):
+            own += each * density[rows]
+        values[..., rows] = own
+    return values
+
+
+def _taking(fit: Fit, moves: Moves, action: int, block: slice) -> Values:
+    chance, density = moves.chance(action, block), fit.coverage[action].density
+    return chance if density is None else chance / density[block]
 
 
 def _evaluate(coefficients: Floats, observed: Floats) -> Floats:
     flat = coefficients.reshape(-1, observed.shape[1]) @ observed.T
     return flat.reshape(*coefficients.shape[:2], len(observed))
-
-
-def _part(edge: Ints, block: slice) -> Ints:
-    return edge if edge.shape[1] == 1 else edge[:, block]
 
 
 def _route(mass: Floats, edge: Ints, next_nodes: int) -> Floats:

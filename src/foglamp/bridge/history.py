@@ -14,11 +14,11 @@ import numpy as np
 
 from foglamp.arrays import Floats, Ints
 from foglamp.bridge.cells import Cells, find_cells
-from foglamp.bridge.periods import Fit
+from foglamp.bridge.fit import Fit
 from foglamp.bridge.stage_two import Bridge
 from foglamp.bridge.value import measure
 from foglamp.kernels.moments import chunks
-from foglamp.policies.moves import Controller, Moves
+from foglamp.policies.moves import Chances, Controller, Moves
 from foglamp.policies.playing import Paths, draw
 from foglamp.policies.rules import FromHistory
 from foglamp.results.ledger import Ledger
@@ -131,7 +131,7 @@ def _simulate(
             paths = paths[parent].seeing(cells.draw_rows(cell, rng))
             chances = paths.chances(policy)
             action, branch = chances.nonzero()
-            parent, cell, factor = parent[branch], cell[branch], chances[action, branch]
+            parent, cell, factor = parent[branch], cell[branch], 1.0 * chances[action, branch]
             paths = paths[branch]
         else:
             parent, proposal = np.arange(count), model.cell_chances(step, state)
@@ -216,7 +216,8 @@ def _forgetful(
 
     Over a long horizon, neighbouring steps share one set of moves, to which each contributes.
     """
-    rows, moves = fit.design.order, []
+    rows = fit.design.order
+    moves: list[Moves] = []
     for steps in np.array_split(np.arange(len(pasts)), min(len(pasts), _MOST_STRETCHES)):
         chance = np.empty((len(fit.logs.actions), 1, len(rows)))
         for step, share in zip(
@@ -225,5 +226,5 @@ def _forgetful(
             for part in (share[each] for each in chunks(len(share))):
                 past = pasts[step][rng.integers(_PASTS, size=len(part))]
                 chance[:, 0, part] = past.seeing(rows[part]).chances(policy)
-        moves += [Moves.forgetting(chance)] * len(steps)
+        moves += [Chances(chance, 1)] * len(steps)
     return moves

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from foglamp.arrays import Floats
+from foglamp.arrays import Floats, Ints
 from foglamp.bridge.confounders import fit_covariates
 from foglamp.kernels.features import (
     Features,
@@ -31,10 +31,13 @@ class RowFeatures:
     instruments: Features
     outcomes: Features
 
-    def __call__(self, logs: Logs, rows: slice) -> tuple[Floats, Floats, list[Floats]]:
+    def __call__(
+        self, logs: Logs, rows: slice, horizon: int
+    ) -> tuple[Floats, Floats, list[Floats]]:
         """A constant with the covariates' features, the proxies' features, and ψ in blocks.
 
-        Each block of ψ gets a penalty of its own, so that useless ones drop out.
+        Each block of ψ gets a penalty of its own, so that useless ones drop out. `horizon` is that
+        of all the logs, of which these may be a part.
         """
         step = logs.step[rows]
         columns = {name: column[rows] for name, column in observed_columns(logs).items()}
@@ -50,7 +53,7 @@ class RowFeatures:
         action = indicators(logs.action[rows], len(logs.actions))
         crossed = action if action.shape[1] <= _MOST_CROSSED_ACTIONS else controls[:, :1]
         blocks += [product(crossed, block[:, :_LEADING]) for block in blocks]
-        if logs.horizon > 1:
+        if horizon > 1:
             early = indicators(step, 2)
             signs = proxies[:, : self.proxies.linear_width]
             results = outcomes[:, : self.outcomes.linear_width]
@@ -70,6 +73,12 @@ class RowFeatures:
                 lagged(summary + lagged(summary, step, 1), step, 3),
             ]
         return controls, proxies, [block for block in blocks if block.shape[1]]
+
+    def widths(self, logs: Logs) -> tuple[int, Ints]:
+        """The number of controls, and the block of each of ψ's features."""
+        controls, _, blocks = self(logs, slice(1), logs.horizon)
+        sizes = [block.shape[1] for block in blocks]
+        return controls.shape[1], np.repeat(np.arange(len(blocks)), sizes)
 
 
 def fit_row_features(logs: Logs, kernel: Kernel, rng: np.random.Generator) -> RowFeatures:

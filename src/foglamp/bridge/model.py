@@ -11,20 +11,18 @@ import numpy as np
 from foglamp.arrays import Bools, Floats
 from foglamp.bridge.blueprint import Blueprint, Bridges, Settings, draw_up
 from foglamp.bridge.diagnosis import diagnose
+from foglamp.bridge.fit import Fit
 from foglamp.bridge.flags import flagged
 from foglamp.bridge.history import measure_history, without_memory
-from foglamp.bridge.periods import Fit
 from foglamp.bridge.totals import measure_total
 from foglamp.bridge.value import measure, moments
 from foglamp.errors import PolicyError
 from foglamp.logs.episodes import Logs
-from foglamp.policies.graph import GraphPolicy
-from foglamp.policies.learned import Policy
-from foglamp.policies.moves import Mixture, column_controller, rule_controller, tabulated_controller
-from foglamp.policies.playing import AnyPolicy, replaying
-from foglamp.policies.rules import FromColumn, FromHistory, Logged
+from foglamp.policies.forms import form_of
+from foglamp.policies.moves import Mixture
+from foglamp.policies.playing import AnyPolicy
+from foglamp.policies.rules import FromHistory, Logged
 from foglamp.policies.tabulating import Tabulated
-from foglamp.policies.tree import TreePolicy
 from foglamp.results.course import Moment
 from foglamp.results.diagnostics import Diagnostic
 from foglamp.results.ledger import Ledger
@@ -108,20 +106,7 @@ class BridgeModel(Model):
         )
 
     def _form(self, policy: Any, horizon: int) -> Mixture | FromHistory:
-        """Memory nodes wherever a policy has finitely many, since those are evaluated exactly."""
-        logs, rows = self.logs, self.fit.design.order
-        if isinstance(policy, GraphPolicy):
-            policy.require_horizon(horizon)
-            return [(policy.controller(i, logs, rows), p) for i, p in enumerate(policy.mixture)]
-        if isinstance(policy, TreePolicy):
-            return [(tabulated_controller(policy.choices_in(logs), logs, rows), 1.0)]
-        if isinstance(policy, Tabulated):
-            return [(tabulated_controller(policy.at, logs, rows), 1.0)]
-        if isinstance(policy, FromColumn):
-            return [(column_controller(policy.name, logs, rows), 1.0)]
-        if isinstance(policy, FromHistory | Policy):
-            return replaying(policy, logs) if isinstance(policy, Policy) else policy
-        return [(rule_controller(policy, logs, rows, horizon), 1.0)]
+        return form_of(policy, self.logs, self.fit.design.order, horizon, self.fit.reached)
 
     @property
     def _followed(self) -> Floats:

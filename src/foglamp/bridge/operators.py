@@ -9,12 +9,13 @@ that turns sharply on a covariate is not blurred.
 """
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
-from foglamp.arrays import Floats
+from foglamp.arrays import Floats, times
 from foglamp.bridge.basis import Basis
-from foglamp.bridge.periods import Fit
+from foglamp.bridge.fit import Fit
 from foglamp.bridge.stage_two import Bridge
 from foglamp.kernels.features import product
 from foglamp.kernels.moments import chunks
@@ -40,11 +41,18 @@ class Region:
     spread: Floats
     noise: Floats
 
+    @cached_property
+    def _scaled_noise(self) -> tuple[Floats, Floats]:
+        """Correlations fit in single precision, whatever the outcomes' units."""
+        deviation = np.sqrt(np.einsum("aii->ai", self.noise))[:, None] + 1e-100
+        return deviation, (self.noise / deviation / deviation.mT).astype(np.float32)
+
     def stretch(self, gradient: Floats) -> Floats:
         """The estimate's covariance times `gradient`."""
         actions, probes, state, targets = gradient.shape
         flat = gradient.transpose(0, 2, 1, 3).reshape(actions, state, probes * targets)
-        flat = self.spread @ flat @ self.noise
+        deviation, correlation = self._scaled_noise
+        flat = times(self.spread @ flat * deviation, correlation) * deviation
         return flat.reshape(actions, state, probes, targets).transpose(0, 2, 1, 3)
 
 

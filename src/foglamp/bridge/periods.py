@@ -1,12 +1,11 @@
 """Which rows each step's bridges are fitted on: all, a window of steps, or the step's own."""
 
-from dataclasses import dataclass
-from functools import cache, cached_property
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 
 import numpy as np
 
-from foglamp.arrays import Bools, Floats, Ints
-from foglamp.bridge.coverage import Coverage
+from foglamp.arrays import Floats
 from foglamp.bridge.design import Design
 from foglamp.bridge.stage_two import Bridge, fit_bridge
 from foglamp.kernels.moments import Moments
@@ -18,87 +17,68 @@ _MOST_NUMBERS = 2**24
 """Windows × actions × the design's width². Past this, neighbouring steps share a window."""
 
 
-@dataclass(frozen=True, kw_only=True)
-class Period:
-    """Each action's reward-emission and dynamic-emission bridges, on the rows of some steps."""
+@dataclass(frozen=True, eq=False)
+class _Rows:
+    """The design's rows under some weights, up to the step before `last`."""
 
-    steps: range
-    rewards: list[Bridge]
-    dynamics: list[Bridge]
-
-
-@dataclass(frozen=True, kw_only=True)
-class Fit:
-    """Every array over rows is in the design's order."""
-
-    logs: Logs
     design: Design
-    followed: Floats
-    """Each row's weight toward transitions, given that some episodes were cut short."""
-    coverage: list[Coverage]
-    periods: list[Period]
-    """One a step, except that the last serves every later step too."""
-    unexplained: Floats
-    """For each outcome and then termination, the deviation that X predicts and the bridges miss."""
+    weight: Floats
+    horizon: int
+    last: int
+    by_step: bool
+    """Whether windows overlap, so that each step's moments are worth keeping."""
+    kept: dict[int, Moments] = field(default_factory=dict)
 
-    def index(self, step: int) -> int:
-        return min(step, len(self.periods) - 1)
+    def bridges(self, steps: range) -> list[Bridge]:
+        """One for each action."""
+        firsts, stop = (
+            range(0, len(self.design.edges) - 1, self.horizon),
+            min(steps.stop, self.last),
+        )
+        return [self._bridge(first + steps.start, first + stop) for first in firsts]
 
-    def period(self, step: int) -> Period:
-        return self.periods[self.index(step)]
+    def _bridge(self, start: int, stop: int) -> Bridge:
+        if self.by_step:
+            missing = (at for at in range(start, stop) if at not in self.kept)
+            self.kept.update({at: self._moments(at, at + 1) for at in missing})
+            moments = sum((self.kept[at] for at in range(start, stop)), self._moments(0, 0))
+        else:
+            moments = self._moments(start, stop)
+        return fit_bridge(self.design, self._block(start, stop), self.weight, moments)
 
-    @property
-    def disjoint_periods(self) -> list[Period]:
-        """As many periods as share no rows."""
-        found = [self.periods[0]]
-        for period in self.periods:
-            if period.steps.start >= found[-1].steps.stop:
-                found.append(period)
-        return found
+    def _block(self, start: int, stop: int) -> slice:
+        return slice(self.design.edges[start], self.design.edges[stop])
+
+    def _moments(self, start: int, stop: int) -> Moments:
+        block = self._block(start, stop)
+        return Moments.of(self.design.matrix[block], self.weight[block])
+
+
+class Period:
+    """Each action's reward-emission and dynamic-emission bridges, on the rows of some steps.
+
+    They are fitted when first needed, since a window that is only tested needs few of them.
+    """
+
+    def __init__(self, steps: range, every: _Rows, followed: _Rows) -> None:
+        self.steps, self._every, self._followed = steps, every, followed
 
     @cached_property
-    def outcomes(self) -> Floats:
-        """Outcomes × rows."""
-        return self.logs.outcomes.T.take(self.design.order, axis=1)
+    def rewards(self) -> list[Bridge]:
+        return self._every.bridges(self.steps)
 
     @cached_property
-    def continues(self) -> Bools:
-        return (self.logs.has_next & ~self.logs.terminated)[self.design.order]
-
-    @cached_property
-    def successor(self) -> Ints:
-        """Each row's next. Meaningless unless the row `continues`."""
-        return np.roll(self.design.position, -1)[self.design.order]
-
-    @cached_property
-    def start(self) -> Floats:
-        """The chance that an episode starts at each row."""
-        weight = self.logs.weight * (self.logs.continuing | (self.logs.step == 0))
-        return weight[self.design.order] / weight.sum()
-
-    def onward(self, weights: Floats) -> Floats:
-        """The mass that nodes × rows of `weights` carry to the next rows."""
-        mass = np.zeros_like(weights)
-        mass[:, self.successor] = weights * self.continues
-        return mass
-
-    def moves(self, rows: slice, features: Floats) -> Floats:
-        """For some rows: whether each terminated, then its next row's `features` (or zeros)."""
-        following = features.T.take(self.successor[rows], axis=1) * self.continues[rows]
-        return np.vstack([self.logs.terminated[self.design.order[rows]], following]).T
-
-    def by_episode(self, values: Floats) -> Floats:
-        """Sums along the last axis, from rows to episodes."""
-        return self.logs.by_episode(values.take(self.design.position, axis=-1))
+    def dynamics(self) -> list[Bridge]:
+        if self.steps.stop <= self._followed.last and self._followed.weight is self._every.weight:
+            return self.rewards
+        return self._followed.bridges(self.steps)
 
 
 def fit_periods(logs: Logs, design: Design, followed: Floats, width: int) -> list[Period]:
     """Each step's bridges come from the `width` steps around it."""
     horizon, actions = logs.horizon, len(logs.actions)
-    sizes = np.bincount(logs.action.astype(int) * horizon + logs.step, minlength=actions * horizon)
-    edges = np.append(0, sizes.cumsum())
     rows_before = np.append(0, np.bincount(logs.step, logs.weight > 0).cumsum())
-    weight, size = logs.weight[design.order], horizon * actions * design.layout.width**2
+    size = horizon * actions * design.layout.width**2
     stride = horizon if width >= horizon else min(size // _MOST_NUMBERS + 1, horizon)
     width = max(width, stride)
 
@@ -110,29 +90,10 @@ def fit_periods(logs: Logs, design: Design, followed: Floats, width: int) -> lis
             first -= 1
         return range(first, stop)
 
-    def bridges(weight: Floats, last: int) -> list[list[Bridge]]:
-        """For each window and action, on the rows of steps before `last`."""
-
-        def moments(start: int, stop: int) -> Moments:
-            rows = slice(edges[start], edges[stop])
-            return Moments.of(design.matrix[rows], weight[rows])
-
-        of_step = cache(lambda at: moments(at, at + 1))
-
-        def fit(start: int, stop: int) -> Bridge:
-            by_step = map(of_step, range(start, stop))
-            summed = moments(start, stop) if stride > 1 else sum(by_step, moments(0, 0))
-            return fit_bridge(design, slice(edges[start], edges[stop]), weight, summed)
-
-        firsts = range(0, actions * horizon, horizon)
-        fitted = {
-            steps: [fit(first + steps.start, first + min(steps.stop, last)) for first in firsts]
-            for steps in set(windows)
-        }
-        return [fitted[steps] for steps in windows]
-
+    every = _Rows(design, logs.weight[design.order], horizon, horizon, by_step=stride == 1 < width)
+    moving = replace(every, last=horizon - 1)
+    if ((followed != 1) & (logs.step < horizon - 1)[design.order]).any():
+        moving = replace(moving, weight=every.weight * followed, kept={})
     windows = [window(step) for step in range(horizon if width < horizon else 1)]
-    parts = zip(
-        windows, bridges(weight, horizon), bridges(weight * followed, horizon - 1), strict=True
-    )
-    return [Period(steps=steps, rewards=r, dynamics=d) for steps, r, d in parts]
+    periods = {steps: Period(steps, every, moving) for steps in windows}
+    return [periods[steps] for steps in windows]

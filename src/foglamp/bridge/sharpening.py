@@ -10,7 +10,7 @@ import numpy as np
 
 from foglamp.arrays import Floats
 from foglamp.bridge.equations import equations
-from foglamp.bridge.periods import Fit
+from foglamp.bridge.fit import Fit
 from foglamp.kernels.ridge import ridge
 
 _FOLDS = 5

@@ -12,7 +12,7 @@ from operator import add
 
 import numpy as np
 
-from foglamp.arrays import Floats, Ints
+from foglamp.arrays import Bools, Floats, Ints, gather
 from foglamp.bridge.instruments import RowFeatures, episode_chunks
 from foglamp.kernels.encoding import standardise
 from foglamp.kernels.features import indicators, join, product
@@ -50,11 +50,15 @@ class StageOne:
 
     def predict(self, known: Floats, fold: Ints, action: Ints) -> tuple[Floats, Floats]:
         """Each row's instruments and its outcomes' predictions, from the other folds' fits."""
-        rows = np.arange(len(known))
         instruments, witnesses = (
-            np.tensordot(fits, known.T, (1, 0)) for fits in (self.predictors, self.witnesses)
+            fits.reshape(-1, known.shape[1]) @ known.T
+            for fits in (self.predictors.transpose(2, 0, 1), self.witnesses.transpose(3, 0, 2, 1))
         )
-        return instruments[fold, :, rows], witnesses[fold, action, :, rows]
+        actions, outcomes = self.witnesses.shape[2:]
+        instruments = instruments.reshape(-1, FOLDS, len(known))
+        witnesses = witnesses.reshape(outcomes, -1, len(known))
+        own = fold.astype(int)[None]
+        return gather(instruments, own)[:, 0].T, gather(witnesses, own * actions + action)[:, 0].T
 
 
 @dataclass(frozen=True)
@@ -97,7 +101,7 @@ class _Folds:
 
 def fit_stage_one(logs: Logs, features: RowFeatures, fold: Ints, *, select: bool) -> StageOne:
     """Without `select`, every direction counts as state, and a narrow ψ is used as it stands."""
-    folds, controls, block = _accumulate(logs, features, fold)
+    folds, (controls, block) = fold_moments(logs, features, fold), features.widths(logs)
     actions, width = len(logs.actions), features.proxies.width
     proxies, outcomes = np.hsplit(np.eye(width + actions * logs.outcomes.shape[1]), [width])
     with_action = _Folds.partial(folds, controls, np.append(np.zeros(actions, int), block + 1))
@@ -131,16 +135,16 @@ def fit_stage_one(logs: Logs, features: RowFeatures, fold: Ints, *, select: bool
 
 def plain_stage_one(logs: Logs, features: RowFeatures) -> StageOne:
     """The paper's own: all of φ on all of ψ, which stage 2 then does for each action."""
-    controls, proxies, blocks = features(logs, slice(1))
-    count, known = controls.shape[1], sum(block.shape[1] for block in blocks)
+    (count, block), width = features.widths(logs), features.proxies.width
+    known = len(block)
     return StageOne(
-        state=np.eye(proxies.shape[1]),
-        noise=np.zeros((proxies.shape[1], 0)),
+        state=np.eye(width),
+        noise=np.zeros((width, 0)),
         predictors=_as_they_stand(count, known),
         witnesses=np.zeros((FOLDS, count + known, len(logs.actions), logs.outcomes.shape[1])),
-        correlation=np.ones(proxies.shape[1]),
+        correlation=np.ones(width),
         unresolved=0.0,
-        strength=np.zeros(proxies.shape[1]),
+        strength=np.zeros(width),
     )
 
 
@@ -148,19 +152,23 @@ def _as_they_stand(controls: int, known: int) -> Floats:
     return np.tile(np.eye(controls + known, known, -controls), (FOLDS, 1, 1))
 
 
-def _accumulate(logs: Logs, features: RowFeatures, fold: Ints) -> tuple[list[Moments], int, Ints]:
-    """Each fold's moments of (controls, action, ψ, targets); the controls' width; ψ's blocks."""
-    sums: list[Moments] = []
-    standardised = standardise(logs.outcomes)
-    for rows in episode_chunks(logs):
-        controls, proxies, blocks = features(logs, rows)
-        action = indicators(logs.action[rows], len(logs.actions))
-        joined = join(controls, action, *blocks, proxies, product(action, standardised[rows]))
-        inside = fold[logs.episode[rows]] == np.arange(FOLDS)[:, None]
-        new = [Moments.of(joined.T[:, members].T, logs.weight[rows][members]) for members in inside]
-        sums = list(map(add, sums, new)) if sums else new
-    widths = [block.shape[1] for block in blocks]
-    return sums, controls.shape[1], np.repeat(np.arange(len(blocks)), widths)
+def fold_moments(logs: Logs, features: RowFeatures, fold: Ints) -> list[Moments]:
+    """Each fold's moments of (controls, action, ψ, targets). This is the fit's inner loop."""
+    outcomes = standardise(logs.outcomes)
+
+    def of_chunk(own: Logs, results: Floats, rows: slice) -> Moments:
+        controls, proxies, blocks = features(own, rows, logs.horizon)
+        action = indicators(own.action[rows], len(own.actions))
+        joined = join(controls, action, *blocks, proxies, product(action, results[rows]))
+        return Moments.of(joined, own.weight[rows])
+
+    def of_fold(inside: Bools) -> Moments:
+        if not inside.any():
+            return of_chunk(logs, outcomes, slice(0))
+        own, results = logs.select(inside), outcomes[inside[logs.episode]]
+        return reduce(add, (of_chunk(own, results, rows) for rows in episode_chunks(own)))
+
+    return [of_fold(fold == each) for each in range(FOLDS)]
 
 
 def _state_directions(

@@ -13,10 +13,10 @@ import numpy as np
 
 from foglamp.arrays import Floats, Values
 from foglamp.bridge.equations import left_to_follow, so_far
-from foglamp.bridge.flows import pull, push
-from foglamp.bridge.periods import Fit
+from foglamp.bridge.fit import Fit
+from foglamp.bridge.flows import arrive, pull, push, value_bridges
 from foglamp.bridge.value import measure
-from foglamp.policies.moves import Controller
+from foglamp.policies.moves import Controller, remembered
 from foglamp.results.measurement import Measurement, in_groups
 from foglamp.results.questions import Question, chances_of
 
@@ -28,20 +28,14 @@ _PADDING = 0.15
 """Of the range, on either side, so that a jump at one end does not ring at the other."""
 _ANYWHERE = 0.05
 """The share of episodes that ties between steps might put anywhere, if those were all missed."""
-_KEPT_MOVES = 2**27
-"""Actions × nodes × rows × steps."""
-
 Factor = Callable[[Values], Values]
 
 
 def measure_total(fit: Fit, controller: Controller, question: Question) -> Measurement:
     thresholds, ledger, outcome = question.thresholds, question.ledger, question.outcome
-    size = len(fit.logs) * len(fit.logs.actions) * controller(ledger.horizon - 1).nodes
-    moves_at = lru_cache(max(_KEPT_MOVES // size, 2))(controller)
-    mean, expect = (
-        measure(fit, moves_at, ledger),
-        partial(_expected_product, fit, moves_at, question),
-    )
+    moves_at = remembered(controller, ledger.horizon)
+    mean = measure(fit, moves_at, ledger)
+    expect = partial(_expected_product, fit, moves_at, question)
     points = _points(fit, question, mean.value[outcome])
     spacing = question.spacing or points[1] - points[0]
     count, period = (
@@ -170,26 +164,28 @@ def _expected_product(fit: Fit, moves_at: Controller, question: Question, factor
     flows = []
     for step, discount in enumerate(ledger.discounts):
         period, moves = fit.period(step), moves_at(step)
-        through = (period.rewards, moves.forgotten()) if step == last else (period.dynamics, moves)
+        arrivals = [arrive(fit, step, moves, part) for part in (mass.real, mass.imag)]
         (real, real_flows), (imaginary, imaginary_flows) = (
-            push(fit, *through, np.ascontiguousarray(part)) for part in (mass.real, mass.imag)
+            push(fit, period.rewards, moves, each.final())
+            if step == last
+            else push(fit, period.dynamics, moves, each)
+            for each in arrivals
         )
         flows.append(zip(real_flows, imaginary_flows, strict=True))
         mass = fit.onward((real + 1j * imaginary) * turn(discount))
 
     ahead, influence = np.ones((1, len(fit.logs)), complex), np.zeros((2, len(fit.logs)))
     for step in range(last, -1, -1):
-        moves = moves_at(step).forgotten() if step == last else moves_at(step)
+        moves, fits = moves_at(step), []
         ending = factor(ledger.on_termination(step))[question.outcome]
-        following = np.where(fit.continues, ahead.take(fit.successor, axis=1), ending)
-        following *= turn(ledger.discounts[step])
-        values = np.zeros((2, moves.nodes, len(fit.logs)))
         for of_real, of_imaginary in flows[step]:
             block = of_real.bridge.block
-            targets = np.array([following[:, block].real, following[:, block].imag])
-            fitted = pull(fit, of_real, moves, targets, values)
+            following = fit.following(ahead, block, ending) * turn(ledger.discounts[step])[block]
+            fitted = pull(fit, of_real, moves, np.array([following.real, following.imag]))
             turned = of_imaginary.influence(fitted)[::-1] * [[-1], [1]]
             influence[:, block] += of_real.influence(fitted) + turned
+            fits.append((fitted.coefficients, fitted.correction))
+        values = value_bridges(fit, step, moves, *map(np.array, zip(*fits, strict=True)))
         ahead = values[0] + 1j * values[1]
     value = values[:, 0] @ fit.start
     by_episode = fit.by_episode(influence + fit.start * (values[:, 0] - value[:, None]))

@@ -7,16 +7,15 @@ Backward, the same recursion gives value bridges, whose residuals give each epis
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from functools import lru_cache
 
 import numpy as np
 
 from foglamp.arrays import Floats
 from foglamp.bridge.errors import Errors
-from foglamp.bridge.flows import Flow, pull, push
-from foglamp.bridge.periods import Fit
+from foglamp.bridge.fit import Fit
+from foglamp.bridge.flows import Flow, arrive, pull, push, value_bridges
 from foglamp.bridge.sharpening import sharpen
-from foglamp.policies.moves import Controller, Mixture
+from foglamp.policies.moves import Controller, Mixture, Moves, remembered
 from foglamp.results.course import Moment
 from foglamp.results.ledger import Ledger
 from foglamp.results.measurement import Measurement, weighted_sum
@@ -42,29 +41,31 @@ class _Forward:
 
 def measure(fit: Fit, controller: Controller, ledger: Ledger) -> Measurement:
     """`controller` is on the design's rows."""
-    moves_at = lru_cache(2)(controller)
+    moves_at = remembered(controller, ledger.horizon)
     forward, errors = _forward(fit, moves_at, ledger), Errors(fit, ledger)
-
     accrued = ledger.accrued(fit.logs, fit.design.order)[:, None]
-    ahead: Floats = np.zeros(0)
-    earned: Floats = np.zeros(0)
-    for step in reversed(range(ledger.horizon)):
-        moves = moves_at(step)
-        if forward.rewards[step]:
-            earned = np.zeros((ledger.size, moves.nodes, len(fit.logs)))
-        for flow in forward.rewards[step]:
-            targets = accrued[..., flow.bridge.block]
-            fitted = pull(fit, flow, moves.forgotten(), targets, earned)
-            errors.note(flow, fitted)
-            errors.note_outcomes(flow, targets, fitted)
-        values: Floats = ledger.discounts[step] * earned
-        for flow in forward.dynamics[step]:
-            targets = ahead.take(fit.successor[flow.bridge.block], axis=2)
-            ending = ledger.on_termination(step)[:, None, None]
-            np.copyto(targets, ending, where=~fit.continues[flow.bridge.block])
-            errors.note(flow, pull(fit, flow, moves, targets, values))
-        ahead = values
 
+    def noted(flow: Flow, moves: Moves, targets: Floats, *, earned: bool) -> tuple[Floats, Floats]:
+        fitted = pull(fit, flow, moves, targets)
+        errors.note(flow, fitted)
+        if earned:
+            errors.note_outcomes(flow, targets, fitted)
+        return fitted.coefficients, fitted.correction
+
+    ahead: Floats = np.zeros(0)
+    for step in reversed(range(ledger.horizon)):
+        moves, ending = moves_at(step), ledger.on_termination(step)[:, None, None]
+        if flows := forward.rewards[step]:
+            fits = (noted(f, moves, accrued[..., f.bridge.block], earned=True) for f in flows)
+            earned = [*map(np.array, zip(*fits, strict=True))]
+        parts = [ledger.discounts[step] * each for each in earned]
+        if flows := forward.dynamics[step]:
+            fits = (
+                noted(f, moves, fit.following(ahead, f.bridge.block, ending), earned=False)
+                for f in flows
+            )
+            parts = [*map(np.add, parts, zip(*fits, strict=True))]
+        ahead = value_bridges(fit, step, moves, *parts)
     value: Floats = ahead[:, 0] @ fit.start
     influence: Floats = fit.by_episode(
         errors.influence + fit.start * (ahead[:, 0] - value[:, None])
@@ -82,21 +83,22 @@ def measure(fit: Fit, controller: Controller, ledger: Ledger) -> Measurement:
 
 
 def _forward(fit: Fit, moves_at: Controller, ledger: Ledger) -> _Forward:
-    mass, run, rows = fit.start[None], np.zeros(()), len(fit.logs)
+    mass, run, rows = fit.start[None], None, len(fit.logs)
     forward = _Forward([], [], np.zeros(rows), np.zeros(rows), np.zeros(ledger.horizon))
-    for step in range(ledger.horizon):
+    for step, discount in enumerate(ledger.discounts):
         period, moves, last = fit.period(step), moves_at(step), step == ledger.horizon - 1
         forward.arrivals[:] += mass.sum(axis=0)
         forward.survival[step] = mass.sum()
-        run = run + ledger.discounts[step] * mass
+        arrival = arrive(fit, step, moves, mass)
+        run = arrival.final(discount) + run if run else arrival.final(discount)
         to_rewards: list[Flow] = []
         to_dynamics: list[Flow] = []
         if last or fit.period(step + 1) is not period or moves_at(step + 1) is not moves:
-            weights, to_rewards = push(fit, period.rewards, moves.forgotten(), run)
+            weights, to_rewards = push(fit, period.rewards, moves, run)
             forward.weight[:] += weights[0]
-            run = np.zeros(())
+            run = None
         if not last:
-            weights, to_dynamics = push(fit, period.dynamics, moves, mass)
+            weights, to_dynamics = push(fit, period.dynamics, moves, arrival)
             mass = fit.onward(weights)
         forward.rewards.append(to_rewards)
         forward.dynamics.append(to_dynamics)
@@ -111,13 +113,14 @@ def moments(fit: Fit, mixture: Mixture, ledger: Ledger) -> Iterator[Moment]:
         actions, unseen = np.zeros(len(fit.logs.actions)), 0.0
         for plan, (controller, _) in enumerate(mixture):
             moves = controller(step)
-            weights, flows = push(fit, period.rewards, moves.forgotten(), masses[plan])
+            arrival = arrive(fit, step, moves, masses[plan])
+            weights, flows = push(fit, period.rewards, moves, arrival.final())
             weight += weights[0]
             for flow in flows:
                 actions[flow.action] += flow.sent[0, 0]
                 unseen += flow.sent[0, 0] if flow.bridge.rows < 2 else flow.beyond
             if step + 1 < ledger.horizon:
-                masses[plan] = fit.onward(push(fit, period.dynamics, moves, masses[plan])[0])
+                masses[plan] = fit.onward(push(fit, period.dynamics, moves, arrival)[0])
         rows = sum(bridge.rows for bridge in period.rewards)
         yield Moment(
             weight=weight, rows=rows, outcomes=fit.outcomes @ weight, actions=actions, unseen=unseen

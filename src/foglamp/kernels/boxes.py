@@ -11,7 +11,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from foglamp.arrays import Bools, Floats, Ints
-from foglamp.kernels.ridge import ridge
+from foglamp.kernels.ridge import regress
 
 Side = tuple[int, float, int]
 """(column, threshold, sign): a row is inside if sign × (its value − threshold) ≥ 0."""
@@ -24,6 +24,7 @@ _ROUNDS = 6
 _SHORTLIST = 40
 _MOST_HALVES = 160
 _PAIR_ROWS = 20_000
+_COARSE = 256
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -64,7 +65,7 @@ def find_boxes(
     is one over the t statistic that a box must reach on it. Counts and grades get every threshold
     first, as labels get every indicator.
     """
-    orders = np.argsort(points.T, axis=1, kind="stable")
+    orders = np.argsort(points.T, axis=1)
     cuts = [_cuts(column[order]) for column, order in zip(points.T, orders, strict=True)]
     graded = [j for j in np.argsort([len(each) for each in cuts]) if 1 < len(cuts[j]) < _FEW_VALUES]
     found: list[Box] = [((j, cut, 1),) for j in graded for cut in cuts[j][1:]]
@@ -91,15 +92,15 @@ def _shortlist(
 ) -> list[Box]:
     """The most promising single thresholds and pairs of sides, each with its best thresholds."""
 
+    by_row = np.ascontiguousarray(left.T)
+
     def best_side(column: int, sign: int, within: Bools) -> tuple[float, Side]:
         order = orders[column][::-sign]
         order = order[within[order]]
-        values = points[order, column]
-        gain = _gain(left[:, order].cumsum(axis=1), np.arange(1, len(order) + 1), len(points))
-        gain = gain[:-1] * (values[1:] != values[:-1])
-        if not gain.any():
-            return 0.0, (column, -sign * np.inf, sign)
-        return gain.max(), (column, values[gain.argmax() :][:2].mean(), sign)
+        values = points[:, column].take(order)
+        ends = np.flatnonzero(values[1:] != values[:-1]) + 1
+        gain, end = _best_prefix(by_row.take(order, axis=0), ends, len(points))
+        return gain, (column, values[end - 1 : end + 1].mean() if gain else -sign * np.inf, sign)
 
     def refined(box: Box) -> Box:
         sides = list(box)
@@ -117,6 +118,23 @@ def _shortlist(
     ]
     pairs = [refined(box) for box in _pairs(points, cuts, found, left)]
     return best_singles + pairs
+
+
+def _best_prefix(values: Floats, ends: Ints, rows: int) -> tuple[float, int]:
+    """The highest gain of `values[:end]`, and that end: first among some, then near their best."""
+    if not len(ends):
+        return 0.0, 0
+    stride = len(ends) // _COARSE + 1
+    starts = np.append(0, ends[::stride])
+    before = np.vstack([0 * values[0], np.add.reduceat(values, starts)[:-1]]).cumsum(axis=0)
+    first = max(int(_gain(before.T, starts, rows).argmax()) - 1, 0)
+    near, start = ends[max(first - 1, 0) * stride :][: 2 * stride + 1], starts[first]
+    near = near[near > start]
+    if not len(near):
+        return 0.0, 0
+    sums = before[first] + values[start : near[-1]].cumsum(axis=0)[near - start - 1]
+    gain = _gain(sums.T, near, rows)
+    return gain.max(), near[gain.argmax()]
 
 
 def _pairs(points: Floats, cuts: list[Floats], found: list[Box], left: Floats) -> Iterator[Box]:
@@ -166,7 +184,7 @@ def _gain(sums: Floats, counts: Floats | Ints, rows: int) -> Floats:
 def _significant(boxes: list[Box], points: Floats, features: Floats, left: Floats) -> Iterator[Box]:
     """Forward selection: each box must add to the features and to the boxes before it."""
     novel = Boxes.of(boxes)(points)
-    novel -= features @ ridge(features.T @ features, features.T @ novel, 0.1)
+    novel -= features @ regress(features, novel, 0.1)
     gram, sums = novel.T @ novel, left @ novel
     # A rare target's residuals are far from even, and would make any box around one look real.
     even = np.outer(left.var(axis=1), gram.diagonal()) + 1e-30

@@ -118,6 +118,7 @@ def encode(encodings: tuple[Encoding, ...], columns: Mapping[str, Column], rows:
 
 def standardise(values: Floats) -> Floats:
     """Each column with mean 0 and deviation 1, or all 0 if it is constant."""
+    values = np.asfortranarray(values)
     spread = np.ptp(values, axis=0)
     scaled = (values - values.mean(axis=0)) / np.where(spread > 0, spread, np.inf)
     return scaled / np.where(spread > 0, scaled.std(axis=0), 1)

@@ -14,7 +14,7 @@ from foglamp.arrays import Floats, Ints
 from foglamp.kernels.boxes import Boxes
 from foglamp.kernels.clusters import cluster, squared_distances
 from foglamp.kernels.encoding import Encoding, encode, fit_encoding
-from foglamp.kernels.ridge import ridge
+from foglamp.kernels.ridge import regress
 from foglamp.logs.episodes import Column
 
 Kernel = Literal["gaussian", "linear"]
@@ -145,7 +145,7 @@ def fit_features(
 def _fit_trend(linear: Floats, given: Floats) -> Floats:
     """Columns with few values are left alone: their Gaussian features then tell each apart."""
     continuous = np.array([len(np.unique(column)) > _FEW_VALUES for column in linear.T])
-    fit = ridge(given.T @ given, given.T @ linear, 10.0) * continuous
+    fit = regress(given, linear, 10.0) * continuous
     spread = np.where(continuous, (linear - given @ fit).std(axis=0), 1)
     return np.vstack([np.eye(len(spread)), -fit]) / np.maximum(spread, 1e-3)
 
@@ -169,6 +169,7 @@ def indicators(index: Ints, count: int) -> Floats:
 
 def lagged(features: Floats, step: Ints, lag: int) -> Floats:
     """Each row gets the features from `lag` steps earlier in its episode, or zeros."""
-    shifted = np.zeros_like(features)
-    np.multiply(features[:-lag], (step[lag:] >= lag)[:, None], out=shifted[lag:])
+    shifted = np.empty_like(features)
+    shifted[:lag] = 0
+    np.multiply(features[:-lag], 1.0 * (step[lag:, None] >= lag), out=shifted[lag:])
     return shifted

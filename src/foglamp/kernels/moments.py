@@ -26,7 +26,8 @@ class Moments:
     def of(cls, features: Floats, weights: Floats) -> "Moments":
         gram = np.zeros((features.shape[1],) * 2)
         for rows in chunks(len(features)):
-            scaled = features[rows] * np.sqrt(weights[rows, None])
+            own = weights[rows, None]
+            scaled = features[rows] if (own == 1).all() else features[rows] * np.sqrt(own)
             gram += scaled.T @ scaled
         return cls(gram, float(weights.sum()))
 

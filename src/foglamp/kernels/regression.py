@@ -29,6 +29,11 @@ class Posterior:
     """The residuals' variance."""
 
 
+def sigmoid(score: Array) -> Array:
+    """The chance for some log odds. Unlike 1 / (1 + exp(−score)), it cannot overflow."""
+    return (1 + score.__array_namespace__().tanh(score / 2)) / 2
+
+
 def least_squares(
     features: Floats, targets: Floats, weight: Floats, block: Ints
 ) -> list[Posterior]:
@@ -81,7 +86,7 @@ def logistic(features: Floats, share: Floats, weight: Floats, block: Ints) -> Po
     mean, prior = np.zeros(len(block)), np.ones(len(block))
     prior[0] = 0.01
     for _ in range(_NEWTON_STEPS):
-        chance = (1 + np.tanh(features @ mean / 2)) / 2
+        chance = sigmoid(features @ mean)
         root = _root(Moments.of(features, weight * chance * (1 - chance)).gram, prior)
         change = root @ (root.T @ (features.T @ (weight * (share - chance)) - prior * mean))
         mean = min((mean + change * size for size in (1, 0.5, 0.1, 0)), key=loss)

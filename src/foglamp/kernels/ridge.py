@@ -3,6 +3,8 @@
 import numpy as np
 
 from foglamp.arrays import Floats, Ints
+from foglamp.kernels.encoding import standardise
+from foglamp.kernels.moments import Moments
 
 _NUMERICAL_ZERO = 1e-11
 
@@ -22,10 +24,24 @@ def ridge(gram: Floats, cross: Floats, penalty: Floats | float = 0.0) -> Floats:
     return root @ (root.T @ cross)
 
 
-def partial_out(gram: Floats, count: int, penalty: Floats | float = 0.0) -> Floats:
-    """The Gram matrix of what a ridge fit on the first `count` features leaves of the others."""
-    cross = gram[:count, count:]
-    return gram[count:, count:] - cross.T @ ridge(gram[:count, :count], cross, penalty)
+def regress(
+    features: Floats, targets: Floats, penalty: Floats | float = 0.0, weight: Floats | None = None
+) -> Floats:
+    """The ridge coefficients, from rows."""
+    if weight is None:
+        return ridge(features.T @ features, features.T @ targets, penalty)
+    return ridge(Moments.of(features, weight).gram, features.T * weight @ targets, penalty)
+
+
+def residuals_of(features: Floats, targets: Floats, penalty: float = 0.0) -> Floats:
+    """What a ridge regression leaves of the targets."""
+    return targets - features @ regress(features, targets, penalty)
+
+
+def principal(values: Floats, floor: float) -> Floats:
+    """Uncorrelated columns of variance 1 that span `values`, the most important first."""
+    values = standardise(values)
+    return values @ whitener(values.T @ values / len(values), floor)
 
 
 def evidence_penalties(

@@ -6,6 +6,7 @@ import numpy as np
 
 from foglamp.arrays import Array, Floats, Ints
 from foglamp.kernels.features import fit_gaussian
+from foglamp.kernels.ridge import ridge
 
 QUADRATIC = 3
 _MOST_LEADING = 10
@@ -107,6 +108,6 @@ def _leading(state: Floats, changes: Floats) -> Floats:
     if state.shape[1] <= _MOST_LEADING:
         return np.eye(state.shape[1])
     spread = state.T @ state / len(state)
-    predictive = np.linalg.solve(spread + 0.1 * np.eye(len(spread)), state.T @ changes / len(state))
+    predictive = ridge(spread, state.T @ changes / len(state), 0.1)
     relevance = predictive @ predictive.T + 1e-3 * spread
     return np.linalg.eigh(relevance)[1][:, -_MOST_LEADING:]

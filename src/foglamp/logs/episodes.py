@@ -7,7 +7,7 @@ from functools import cached_property
 
 import numpy as np
 
-from foglamp.arrays import Bools, Floats, Ints, Values
+from foglamp.arrays import Bools, Floats, Ints, Rows, Values
 from foglamp.logs.labels import Labels
 from foglamp.logs.roles import Roles
 
@@ -19,7 +19,7 @@ class Column:
     data: Values
     labels: Labels | None = None
 
-    def __getitem__(self, rows: Ints | Bools | slice) -> "Column":
+    def __getitem__(self, rows: Rows | Bools) -> "Column":
         return Column(self.data[rows], self.labels)
 
     @property

@@ -1,6 +1,6 @@
 """A policy that is a small graph of memory nodes, whose actions and edges are smooth in x."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -8,14 +8,14 @@ from typing import Any
 import numpy as np
 
 from foglamp import archive
-from foglamp.arrays import Bools, Floats, Ints
+from foglamp.arrays import Bools, Floats, Ints, Rows
 from foglamp.errors import PolicyError, listing
 from foglamp.kernels.encoding import Encoding
 from foglamp.kernels.moments import chunks
 from foglamp.logs.episodes import Column, Logs
 from foglamp.policies.actor import Actor, Decision
 from foglamp.policies.learned import Policy
-from foglamp.policies.moves import Controller, Moves
+from foglamp.policies.moves import Controller, Moves, Routes
 from foglamp.policies.rules import chances
 from foglamp.policies.scores import Observer, Scores, best, choose
 
@@ -52,13 +52,6 @@ class GraphPolicy(Policy):
                 f" Give horizon={self.horizon}."
             )
 
-    def move(
-        self, plan: int, step: int, node: int, x: Floats, left: Bools | None
-    ) -> tuple[Ints, Ints]:
-        """Each row's action, and the node that each action would lead to (actions × rows)."""
-        edge = best(self.edges[step](node, x))
-        return choose(self.plans[plan][step], node, x, edge, left), edge
-
     def room(
         self, columns: Mapping[str, Column], rows: int, last: Ints | None
     ) -> tuple[Bools | None, Bools]:
@@ -69,26 +62,31 @@ class GraphPolicy(Policy):
         left, within = self.allowed.room(columns, rows, coded)
         return left.T, within
 
-    def controller(self, plan: int, logs: Logs, rows: Ints) -> Controller:
-        columns, in_logs = self.columns_in(logs), self.actions_in(logs)
-        parts = list(chunks(len(rows)))
-        seen = [{name: each[rows[part]] for name, each in columns.items()} for part in parts]
-        observations = [
-            self.observer(own, len(rows[p])) for own, p in zip(seen, parts, strict=True)
-        ]
+    def controller(
+        self, plan: int, logs: Logs, rows: Ints, reached: Callable[[int], Iterable[Rows]]
+    ) -> Controller:
+        """`reached(step)` gives the places in `rows` that matter then, in chunks."""
+        in_logs = self.actions_in(logs)
+        columns = {name: each[rows] for name, each in self.columns_in(logs).items()}
+
+        def seen(part: Rows) -> dict[str, Column]:
+            return {name: each[part] for name, each in columns.items()}
+
+        observed = np.hstack([self.observer(seen(p), len(rows[p])).T for p in chunks(len(rows))])
 
         def at(step: int) -> Moves:
-            nodes, _, next_nodes, _ = self.edges[step].hidden.shape
-            shape = (len(logs.actions), nodes, len(rows))
-            chance, edges = np.zeros(shape, bool), np.zeros(shape, np.int8)
-            for part, own, x in zip(parts, seen, observations, strict=True):
-                for node in range(nodes):
+            count, _, next_nodes, _ = self.edges[step].hidden.shape
+            renumbered = (in_logs[:, None] * next_nodes + np.arange(next_nodes)).ravel()
+            routes = np.full((count, len(rows)), renumbered[0], np.int16)
+            for part in reached(step):
+                x, nodes = observed[:, part].T, range(count)
+                scores = self.edges[step](nodes, x), self.plans[plan][step](nodes, x)
+                for node, (nearness, values) in enumerate(zip(*scores, strict=True)):
                     # Where the last action matters, each one has an equal run of the nodes.
-                    last = np.array([node * len(in_logs) // nodes]) if step else None
-                    left = self.room(own, len(x), last)[0]
-                    action, edges[in_logs, node, part] = self.move(plan, step, node, x, left)
-                    chance[in_logs, node, part] = action == np.arange(len(in_logs))[:, None]
-            return Moves(chance, edges, next_nodes)
+                    last = np.array([node * len(in_logs) // count]) if step else None
+                    left = self.room(seen(part), len(x), last)[0] if self.allowed else None
+                    routes[node, part] = renumbered.take(choose(values, best(nearness), left))
+            return Routes(routes, next_nodes)
 
         return at
 
@@ -150,7 +148,10 @@ class GraphActor(Actor[Memory]):
         for plan, at in set(zip(memory.plan.tolist(), node.tolist(), strict=True)):
             rows = (memory.plan == plan) & (node == at)
             own = None if left is None else left[:, rows]
-            advice[rows], edges[:, rows] = policy.move(plan, memory.step, at, x[rows], own)
+            (nearness,) = policy.edges[memory.step]([at], x[rows])
+            (values,) = policy.plans[plan][memory.step]([at], x[rows])
+            edges[:, rows] = best(nearness)
+            advice[rows] = choose(values, edges[:, rows], own) // values.shape[1]
         supported = (x @ policy.propensity)[np.arange(size), advice] > LEAST_PROPENSITY
         for name, column in columns.items():
             supported &= policy.encodings[name].familiar(column)

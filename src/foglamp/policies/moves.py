@@ -1,42 +1,106 @@
 """Any policy with finitely many memory nodes, in the one form that the models evaluate."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
+from functools import cached_property, lru_cache
 
 import numpy as np
 
-from foglamp.arrays import Bools, Floats, Ints
-from foglamp.errors import PolicyError, listing
-from foglamp.logs.episodes import Logs
-from foglamp.logs.labels import name_key
-from foglamp.policies.rules import Now, Readable, Rule, answer_of, chances
+from foglamp.arrays import Bools, Floats, Ints, Rows, Values, gather, scatter
+
+_KEPT_BYTES = 2**26
 
 
 @dataclass(frozen=True, eq=False)
-class Moves:
+class Moves(ABC):
     """What a policy would do at one step, from each node, on seeing each row.
 
     An episode starts in node 0.
     """
 
-    chance: Floats | Bools
-    """Actions × nodes × rows."""
-    edge: Ints
-    """The node that follows, in the same shape, or with 1 for rows if they make no difference."""
+    table: Values
+    """It ends in nodes × rows."""
     next_nodes: int
-
-    @classmethod
-    def forgetting(cls, chance: Floats | Bools) -> "Moves":
-        return cls(chance, np.zeros((*chance.shape[:2], 1), int), 1)
 
     @property
     def nodes(self) -> int:
-        return self.chance.shape[1]
+        return self.table.shape[-2]
 
-    def forgotten(self) -> "Moves":
-        """The same actions, all leading to one node."""
-        return Moves.forgetting(self.chance)
+    @property
+    @abstractmethod
+    def actions(self) -> Ints:
+        """Those that it ever takes. Below, an axis of actions runs over these."""
+
+    @abstractmethod
+    def chance(self, action: int, rows: Rows) -> Floats | Bools:
+        """Nodes × rows."""
+
+    @abstractmethod
+    def edge(self, action: int, rows: Rows) -> Ints:
+        """Nodes × rows: the node that follows the action."""
+
+    @abstractmethod
+    def spread(self, mass: Floats, rows: Rows) -> Floats:
+        """From nodes × rows to actions × next nodes × rows."""
+
+    @abstractmethod
+    def expected(self, values: Floats, rows: Rows) -> Floats:
+        """The reverse: from totals × actions × next nodes × rows to totals × nodes × rows."""
+
+
+class Chances(Moves):
+    """The table is actions × nodes × rows. With several next nodes, each action has its own."""
+
+    @cached_property
+    def actions(self) -> Ints:
+        return np.flatnonzero(self.table.any(axis=(1, 2)))
+
+    def chance(self, action: int, rows: Rows) -> Floats | Bools:
+        return self.table[action][:, rows]
+
+    def edge(self, action: int, rows: Rows) -> Ints:
+        return np.full((self.nodes, 1), action % self.next_nodes)
+
+    def spread(self, mass: Floats, rows: Rows) -> Floats:
+        sent = np.zeros((len(self.actions), self.next_nodes, mass.shape[1]))
+        for own, action in zip(sent, self.actions, strict=True):
+            own[action % self.next_nodes] = np.einsum("mn,mn->n", mass, self.chance(action, rows))
+        return sent
+
+    def expected(self, values: Floats, rows: Rows) -> Floats:
+        reached = values[:, np.arange(len(self.actions)), self.actions % self.next_nodes]
+        return np.einsum("oan,amn->omn", reached, self.table[..., rows][self.actions])
+
+
+class Routes(Moves):
+    """Without chance. The table holds action × next nodes + the next node."""
+
+    @cached_property
+    def actions(self) -> Ints:
+        return np.unique(np.flatnonzero(np.bincount(self.table.ravel())) // self.next_nodes)
+
+    def chance(self, action: int, rows: Rows) -> Bools:
+        return self.table[:, rows] // self.next_nodes == int(action)
+
+    def edge(self, action: int, rows: Rows) -> Ints:
+        return (self.table[:, rows] - int(action) * self.next_nodes).clip(0, self.next_nodes - 1)
+
+    def spread(self, mass: Floats, rows: Rows) -> Floats:
+        sent = scatter(mass, self._among_actions(rows), len(self.actions) * self.next_nodes)
+        return sent.reshape(len(self.actions), self.next_nodes, -1)
+
+    def expected(self, values: Floats, rows: Rows) -> Floats:
+        return gather(values.reshape(len(values), -1, values.shape[-1]), self._among_actions(rows))
+
+    def _among_actions(self, rows: Rows) -> Ints:
+        """The routes, numbered as if there were no other actions."""
+        action, node = np.divmod(
+            np.arange((self.actions[-1] + 1) * self.next_nodes), self.next_nodes
+        )
+        return (self.actions.searchsorted(action) * self.next_nodes + node).take(
+            self.table[:, rows]
+        )
 
 
 Controller = Callable[[int], Moves]
@@ -45,72 +109,8 @@ Mixture = list[tuple[Controller, float]]
 """An episode follows one of them throughout, with the chance beside it."""
 
 
-def rule_controller(rule: Rule, logs: Logs, rows: Ints, horizon: int) -> Controller:
-    """If the rule reads the previous action, that is its memory node."""
-    labels = np.array(logs.actions)
-
-    def readable(rows: Ints) -> Readable:
-        return Readable(logs.roles.observed, lambda name: logs.columns[name][rows].values())
-
-    def ask(columns: Readable, size: int, step: int, previous: int) -> tuple[Floats, Now]:
-        previous_action = labels[previous] if step else np.array(None)
-        now = Now(columns, step, np.broadcast_to(previous_action, size))
-        return chances(answer_of(rule, now), logs.actions, size), now
-
-    probe = rows[:: len(rows) // 500 + 1]
-    probed, columns = readable(probe), readable(rows)
-    remembers = any(ask(probed, len(probe), t, 0)[1].read_previous_action for t in range(horizon))
-    timeless: dict[bool, Moves] = {}
-
-    def at(step: int) -> Moves:
-        has_past = remembers and step > 0
-        if has_past in timeless:
-            return timeless[has_past]
-        nodes = range(len(labels) if has_past else 1)
-        answers, asked = zip(*(ask(columns, len(rows), step, node) for node in nodes), strict=True)
-        if not remembers and asked[0].read_previous_action:
-            raise PolicyError("Read now.previous_action for every batch, or for none.")
-        moves = Moves.forgetting(np.stack(answers, axis=1))
-        if remembers:
-            edge = moves.edge + np.arange(len(labels))[:, None, None]
-            moves = Moves(moves.chance, edge, len(labels))
-        if not any(now.read_step for now in asked):
-            timeless[has_past] = moves
-        return moves
-
-    return at
-
-
-def column_controller(name: str, logs: Logs, rows: Ints) -> Controller:
-    if name in logs.roles.observed:
-        return rule_controller(lambda now: now[name], logs, rows, 1)
-    action = _spare_column(name, logs)
-    return tabulated_controller(lambda step: action, logs, rows)
-
-
-def tabulated_controller(at: Callable[[int], Ints], logs: Logs, rows: Ints) -> Controller:
-    """`at(step)` is the action in every row of the logs."""
-    last: list[Any] = [None, None]
-
-    def moves(step: int) -> Moves:
-        if (action := at(step)) is not last[0]:
-            taken = action[rows] == np.arange(len(logs.actions))[:, None, None]
-            last[:] = action, Moves.forgetting(taken)
-        return last[1]
-
-    return moves
-
-
-def _spare_column(name: str, logs: Logs) -> Ints:
-    if name in logs.roles.action_columns:
-        raise PolicyError(f"{name!r} is the logged action: evaluate it as the logged policy.")
-    spare = {name_key(each): column for each, column in logs.spare.items()}
-    action = logs.spare.get(name, spare.get(name_key(name)))
-    if action is None:
-        usable = [each for each, column in logs.spare.items() if not isinstance(column, str)]
-        raise PolicyError(
-            f"{name!r} is not a column of actions in {logs.source}. Those are: {listing(usable)}."
-        )
-    if isinstance(action, str):
-        raise PolicyError(f"Column {name!r} cannot be a policy: {action}.")
-    return action
+def remembered(controller: Controller, horizon: int) -> Controller:
+    """The same, keeping the moves of as many steps as there is room for."""
+    last = controller(horizon - 1)
+    earlier = lru_cache(max(_KEPT_BYTES // last.table.nbytes, 2))(controller)
+    return lambda step: last if step == horizon - 1 else earlier(step)

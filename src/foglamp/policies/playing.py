@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from foglamp.arrays import Floats, Ints, Values
+from foglamp.arrays import Bools, Floats, Ints, Values
 from foglamp.errors import PolicyError, listing
 from foglamp.logs.episodes import Logs
 from foglamp.logs.labels import Labels
@@ -27,7 +27,7 @@ from foglamp.policies.rules import (
 AnyPolicy = Policy | Rule | FromHistory | FromColumn | Logged
 
 
-def draw(chances: Floats, rng: np.random.Generator) -> Ints:
+def draw(chances: Floats | Bools, rng: np.random.Generator) -> Ints:
     """One index from each row of probabilities."""
     return (chances.cumsum(axis=1)[:, :-1] <= rng.random((len(chances), 1))).sum(axis=1)
 
@@ -80,7 +80,7 @@ class Paths:
     def taking(self, action: Ints) -> "Paths":
         return replace(self, actions=np.column_stack([self.actions, action]))
 
-    def chances(self, policy: FromHistory, noting: set[str] | None = None) -> Floats:
+    def chances(self, policy: FromHistory, noting: set[str] | None = None) -> Floats | Bools:
         """Actions × paths. The columns that the rule reads are added to `noting`."""
 
         def fetch(name: str) -> Values:

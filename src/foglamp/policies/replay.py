@@ -4,7 +4,7 @@ import numpy as np
 
 from foglamp.arrays import Ints, Values
 from foglamp.logs.episodes import Logs
-from foglamp.policies.moves import column_controller
+from foglamp.policies.controllers import column_controller
 from foglamp.policies.playing import AnyPolicy, Choices, player
 from foglamp.policies.rules import FromColumn, Logged
 
@@ -22,9 +22,8 @@ def replay(policy: AnyPolicy, logs: Logs, horizon: int) -> tuple[Ints, Values]:
     if isinstance(policy, Logged):
         return rows[real], logs.action[rows[real]]
     if isinstance(policy, FromColumn):
-        return rows[real], column_controller(policy.name, logs, rows[real])(0).chance[:, 0].argmax(
-            0
-        )
+        taken_there = column_controller(policy.name, logs, rows[real])(0).table
+        return rows[real], taken_there[:, 0].argmax(axis=0)
     choices = Choices(logs.actions, logs.roles.action_columns, logs.action_bounds)
     choose, taken = player(policy, choices, len(some), rng), []
     for step, at in enumerate(rows):

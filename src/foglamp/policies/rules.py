@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from foglamp.arrays import Floats, Values
+from foglamp.arrays import Bools, Floats, Values
 from foglamp.errors import PolicyError, listing
 from foglamp.logs.labels import Labels, label_key
 from foglamp.logs.limits import outside
@@ -133,24 +133,25 @@ def action_index(label: object, actions: Labels) -> int:
     raise PolicyError(f"The action {shown!r} is not one of the logged actions: {listing(actions)}.")
 
 
-def chances(answer: Any, actions: Labels, rows: int) -> Floats:
+def chances(answer: Any, actions: Labels, rows: int) -> Floats | Bools:
     """Actions × rows of probabilities, from actions or a mapping from action to probabilities."""
-    table = np.zeros((len(actions), rows))
     if isinstance(answer, Mapping):
+        table = np.zeros((len(actions), rows))
         for label, chance in answer.items():
             table[action_index(label, actions)] += _per_row(chance, rows)
         if not (table.min() >= -1e-9 and np.allclose(table.sum(axis=0), 1, atol=1e-5)):
             raise PolicyError("The policy's probabilities must be at least 0 and add up to 1.")
         return table
     labels = _per_row(answer, rows)
+    taken = np.zeros((len(actions), rows), bool)
     unmatched = np.ones(rows, bool)
     while unmatched.any():
         label = labels[unmatched.argmax()]
         index = action_index(label, actions)
         same = unmatched & (labels == label)
-        table[index] += same
+        taken[index] |= same
         unmatched ^= same
-    return table
+    return taken
 
 
 def amounts(answer: Any, names: tuple[str, ...], bounds: Floats, rows: int) -> Floats:

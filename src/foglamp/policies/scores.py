@@ -1,6 +1,6 @@
 """The arithmetic of a learned policy: from an observation and a memory node to a choice."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 
 import numpy as np
@@ -41,24 +41,26 @@ class Scores:
     direct: Floats
     hidden: Floats
 
-    def __call__(self, node: int, x: Floats) -> Floats:
-        """Actions × next nodes × rows."""
+    def __call__(self, nodes: Iterable[int], x: Floats) -> Iterator[Floats]:
+        """From each node: actions × next nodes × rows."""
         signs = x[:, : self.belief.shape[1]].T
-        actions, next_nodes, _ = self.direct.shape
-        scores = self.hidden[node].reshape(actions * next_nodes, -1) @ signs
-        if len(signs) < x.shape[1]:
-            likelihood = np.maximum(self.belief[node] @ signs, LEAST_LIKELIHOOD)
-            scores += likelihood * (self.direct.reshape(actions * next_nodes, -1) @ x.T)
-        return scores.reshape(actions, next_nodes, len(x))
+        actions, next_nodes, width = self.direct.shape
+        heeds_covariates = len(signs) < width and self.direct.any()
+        direct = self.direct.reshape(-1, width) @ x.T if heeds_covariates else None
+        for node in nodes:
+            scores = self.hidden[node].reshape(actions * next_nodes, -1) @ signs
+            if direct is not None:
+                scores += np.maximum(self.belief[node] @ signs, LEAST_LIKELIHOOD) * direct
+            yield scores.reshape(actions, next_nodes, len(x))
 
 
-def choose(values: Scores, node: int, x: Floats, edge: Ints, left: Bools | None = None) -> Ints:
-    """Each row's best action, given the node that each leads to and whether it is `left` by the
-    limits (both actions × rows)."""
-    scores = values(node, x)
-    first = scores.shape[1] * np.arange(len(scores))[:, None]
-    scores = gather(scores.reshape(-1, len(x)), first + edge)
-    return best(scores if left is None else np.where(left, scores, -np.inf))
+def choose(scores: Floats, edge: Ints, left: Bools | None) -> Ints:
+    """Each row's best route, as action × next nodes + next node, given the node that each action
+    leads to and whether the limits leave it (both actions × rows)."""
+    actions, next_nodes, rows = scores.shape
+    routes = next_nodes * np.arange(actions)[:, None] + edge
+    own = gather(scores.reshape(-1, rows), routes)
+    return gather(routes, best(own if left is None else np.where(left, own, -np.inf))[None])[0]
 
 
 def best(scores: Floats) -> Ints:
@@ -73,4 +75,4 @@ def best(scores: Floats) -> Ints:
     for choice in range(scores.shape[-2] - 1):
         searching &= scores[..., choice, :] < top
         beaten += searching
-    return beaten.astype(int)
+    return beaten

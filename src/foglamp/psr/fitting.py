@@ -8,7 +8,7 @@ from foglamp.arrays import Floats, Ints
 from foglamp.kernels.encoding import standardise
 from foglamp.kernels.moments import Moments
 from foglamp.kernels.regression import Posterior, least_squares, logistic
-from foglamp.kernels.ridge import ridge, whitener
+from foglamp.kernels.ridge import regress, ridge, whitener
 from foglamp.kernels.tensor import QUADRATIC, Dictionary, fit_dictionary
 from foglamp.psr.coding import Record
 from foglamp.psr.links import Links
@@ -72,7 +72,7 @@ def fit_draft(
     starts = np.column_stack([np.ones(len(record)), record.observation])[record.step == 0]
     first = np.eye(1 + observed, states.shape[1], 1)
     first[0, 0] = 1
-    first[:, -room:] = ridge(starts.T @ starts, starts.T @ recalled[record.step == 0], 1e-3)
+    first[:, -room:] = regress(starts, recalled[record.step == 0], 1e-3)
     reach = 2 * np.abs(states).max(axis=0) + 3
     reach[0] = 1  # The constant is carried as its own square, which must not drift.
     outcomes, links = _fit_links(features, record, dictionary)

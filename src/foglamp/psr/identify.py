@@ -7,7 +7,7 @@ import numpy as np
 from foglamp.arrays import Floats
 from foglamp.kernels.encoding import Numeric
 from foglamp.kernels.features import join, lagged
-from foglamp.kernels.ridge import ridge
+from foglamp.kernels.ridge import regress
 from foglamp.kernels.tensor import Dictionary
 from foglamp.logs.episodes import Logs
 from foglamp.psr.coding import Coding, Record, fit_coding
@@ -127,9 +127,7 @@ def _without_feedback(record: Record) -> bool:
 
     def left(targets: Floats, *known: Floats) -> Floats:
         design = join(np.ones((len(targets), 1)), *known)
-        return targets - design @ ridge(
-            design[rows].T @ design[rows], design[rows].T @ targets[rows], 1e-6
-        )
+        return targets - design @ regress(design[rows], targets[rows], 1e-6)
 
     earlier = [
         join(*(lagged(each, record.step, 1 + lag) for lag in range(_LAGS))) for each in (seen, done)

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from foglamp.arrays import Array, Floats
+from foglamp.kernels.regression import sigmoid
 from foglamp.kernels.ridge import ridge
 
 
@@ -39,7 +40,7 @@ class Links:
     def _share(self, features: Array) -> Array:
         """Of the span. A better policy may somewhat pass the best that was seen."""
         xp, score = features.__array_namespace__(), features.dot(self.weights)
-        return xp.where(self.squashed > 0, (1 + xp.tanh(score / 2)) / 2, score.clip(0, 1.25))
+        return xp.where(self.squashed > 0, sigmoid(score), score.clip(0, 1.25))
 
 
 def window_links(outcomes: Array, going_on: Array, terminal: Array, trace: float) -> Array:

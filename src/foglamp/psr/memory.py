@@ -7,7 +7,7 @@ import numpy as np
 from foglamp.arrays import Bools, Floats, Ints
 from foglamp.kernels.encoding import standardise
 from foglamp.kernels.features import join, product
-from foglamp.kernels.ridge import ridge, whitener
+from foglamp.kernels.ridge import principal, regress, ridge, whitener
 
 _WINDOWS = (1, 2, 4, 8, 16)
 _AHEAD = 6
@@ -64,10 +64,10 @@ def find_memory(
 
     history = past(rows, window)
     known = design(history, rows)
-    weights = ridge(known.T @ known, known.T @ targets, _penalty(known, targets, fold))
+    weights = regress(known, targets, _penalty(known, targets, fold))
     noise = np.maximum((targets - known @ weights).std(axis=0), 0.01)
     effects = _effects(weights / noise, noise, history.shape[1], now, seen, done, window)
-    trend = ridge(now[rows].T @ now[rows], now[rows].T @ history, 1e-3)
+    trend = regress(now[rows], history, 1e-3)
     history = history - now[rows] @ trend
     predicted = history @ effects
     turn = whitener(predicted.T @ predicted / len(rows), 1e-6)[:, :most]
@@ -120,7 +120,7 @@ def _effects(
 ) -> Floats:
     """History × predictions: its effect on each coming step, and on each action's effect."""
     observed, lag = seen.shape[1], width // window
-    lift = ridge(seen.T @ seen, seen.T @ now, 1e-6)
+    lift = regress(seen, now, 1e-6)
     readout = np.vstack([lift @ weights[width : width + now.shape[1]], weights[:width]])
     # The window, with the present first, moves on by one predicted observation.
     companion = np.zeros((observed + width, observed + width))
@@ -146,8 +146,7 @@ def _later(rows: Ints, step: Ints) -> list[Ints]:
 
 def _compressed(values: Floats) -> Floats:
     """Standardised, without redundant directions, and with few enough to keep a window of."""
-    values = standardise(values)
-    return values @ whitener(values.T @ values / len(values), 1e-6)[:, :_MOST_LAGGED]
+    return principal(values, 1e-6)[:, :_MOST_LAGGED]
 
 
 _PENALTIES = (1e-3, 0.1, 10.0)

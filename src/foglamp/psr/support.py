@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from foglamp.arrays import Floats
-from foglamp.kernels.ridge import ridge
+from foglamp.kernels.ridge import regress
 from foglamp.psr.identify import Dynamics
 from foglamp.psr.operators import Operators
 
@@ -33,7 +33,7 @@ def _departure(dynamics: Dynamics, features: Floats) -> Floats:
     tensor, width = dynamics.operators.filter.features, dynamics.states.shape[1]
     of_state = np.flatnonzero(~(tensor.left[width:].any(axis=0) | tensor.right[width:].any(axis=0)))
     known, departure = features[:, of_state], dynamics.dictionary.entries[:, width:]
-    departure[of_state] -= ridge(known.T @ known, known.T @ dynamics.record.action, 1e-3)
+    departure[of_state] -= regress(known, dynamics.record.action, 1e-3)
     spread = (features @ departure).T @ (features @ departure) / len(features)
     return departure @ np.linalg.inv(np.linalg.cholesky(spread + 1e-6 * np.eye(len(spread)))).T
 

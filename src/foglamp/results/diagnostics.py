@@ -39,6 +39,13 @@ class Diagnostic:
     def skipped(cls, why: str) -> "Diagnostic":
         return cls("not checked", None, "", why)
 
+    @classmethod
+    def of_test(cls, p_value: float, passed: bool, if_passed: str, if_failed: str) -> "Diagnostic":
+        figure = f"p = {p_value:.2g}" if p_value > 1e-6 else "p < 0.000001"
+        if passed:
+            return cls("ok", p_value, figure, if_passed)
+        return cls("warning", p_value, figure, if_failed)
+
 
 class Diagnostics(dict[str, Diagnostic]):
     """By name."""

@@ -11,6 +11,7 @@ from foglamp.arrays import Floats, Ints
 from foglamp.kernels.encoding import standardise
 from foglamp.kernels.features import indicators
 from foglamp.kernels.moments import Moments
+from foglamp.kernels.regression import sigmoid
 from foglamp.kernels.ridge import ridge
 from foglamp.logs.episodes import Logs
 
@@ -54,14 +55,10 @@ def _chance_seen(logs: Logs, known: Floats, position: Ints, rows: Ints, rate: Fl
     features = np.hstack([known[position[rows[sample]]], done[sample]])
     coefficients = np.zeros(features.shape[1])
     for _ in range(8):
-        chance = _logistic(offset[sample] + features @ coefficients)
+        chance = sigmoid(offset[sample] + features @ coefficients)
         curvature = Moments.of(features, weight[sample] * chance * (1 - chance)).gram
         slope = features.T @ (weight[sample] * (seen[sample] - chance)) - 4 * coefficients
         coefficients += ridge(curvature, slope, 4.0)
     on_known, on_done = np.split(coefficients, [known.shape[1]])
-    chance = _logistic(offset + (known @ on_known)[position[rows]] + done @ on_done)
+    chance = sigmoid(offset + (known @ on_known)[position[rows]] + done @ on_done)
     return np.maximum(chance, rate / _LARGEST_WEIGHT)
-
-
-def _logistic(x: Floats) -> Floats:
-    return 0.5 + 0.5 * np.tanh(x / 2)

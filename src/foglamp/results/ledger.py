@@ -77,7 +77,7 @@ class Ledger:
     def accrued(self, logs: Logs, rows: Ints) -> Floats:
         """Totals × rows: what each row adds, before discounting."""
         amounts = np.zeros((self.size, len(rows)))
-        amounts[: len(self.names)] = logs.outcomes[rows].T
+        amounts[: len(self.names)] = logs.outcomes.take(rows, axis=0).T
         if self.terminates:
             amounts[-2] = 1
         return amounts

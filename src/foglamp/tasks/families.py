@@ -6,6 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from foglamp.arrays import Floats, Ints, Values
+from foglamp.kernels.regression import sigmoid
 from foglamp.logs.roles import Roles
 from foglamp.policies.playing import draw
 from foglamp.tasks.task import Task
@@ -108,7 +109,7 @@ class RandomProblem(Task):
         mean = (payoff * hidden).sum(axis=1) + 0.5 * (
             laws["reward_covariates"] * np.tanh(known)
         ).sum(axis=1)
-        risk = _logistic((laws["cost"] * hidden).sum(axis=1) - 2)
+        risk: Floats = sigmoid((laws["cost"] * hidden).sum(axis=1) - 2)
         if self.tail_cost:
             avoided = self._laws["logger"].mean(axis=1) - self._laws["logger"].T[action]
             far = (avoided * hidden).sum(axis=1) > 1.2 * np.linalg.norm(avoided, axis=1)
@@ -118,7 +119,7 @@ class RandomProblem(Task):
             "cost": rng.binomial(1, risk),
         }
         if self.terminates:
-            chance = _logistic((laws["ending"] * hidden).sum(axis=1) - 2.5)
+            chance = sigmoid((laws["ending"] * hidden).sum(axis=1) - 2.5)
             outcome["ended"] = rng.random(len(action)) < chance
         pull = np.einsum("ns,nst->nt", hidden, laws["move"] + late * laws["move_drift"])
         if self.gaussian:
@@ -167,7 +168,3 @@ def random_problem(seed: int) -> RandomProblem:
 def _softmax(odds: Floats) -> Floats:
     chances = np.exp(odds - odds.max(axis=1, keepdims=True))
     return chances / chances.sum(axis=1, keepdims=True)
-
-
-def _logistic(odds: Floats) -> Floats:
-    return (1 + np.tanh(odds / 2)) / 2

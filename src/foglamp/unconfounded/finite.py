@@ -6,23 +6,21 @@ With nothing hidden, the state is its own proxy, and each bridge is a regression
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 
+from foglamp.archive import fingerprint
 from foglamp.arrays import Floats
 from foglamp.bridge.blueprint import Settings
 from foglamp.bridge.equations import violation
 from foglamp.bridge.model import BridgeModel
-from foglamp.kernels.features import indicators
+from foglamp.kernels.moments import chunks
 from foglamp.logs.episodes import Logs
-from foglamp.policies.graph import GraphPolicy
-from foglamp.policies.moves import column_controller, rule_controller
+from foglamp.policies.forms import form_of
 from foglamp.policies.playing import AnyPolicy
 from foglamp.policies.predictive import StatePolicy
-from foglamp.policies.rules import FromColumn, Logged
+from foglamp.policies.rules import FromHistory, Logged
 from foglamp.policies.tabulating import Tabulated, tabulate
-from foglamp.policies.tree import TreePolicy
 from foglamp.results.course import Moment
 from foglamp.results.ledger import Ledger
 from foglamp.results.measurement import Measurement
@@ -40,7 +38,8 @@ class Regressions:
     memory: Floats
     """Rows × what the past evidently adds to the present."""
     settings: Settings
-    _last: list[tuple[BridgeModel, list[Any], list[Any]]] = field(default_factory=list)
+    _latest: dict[str, BridgeModel] = field(default_factory=dict)
+    """The last fit that some policies needed of their own, by what they carry."""
 
     @cached_property
     def markov(self) -> BridgeModel | None:
@@ -73,22 +72,15 @@ class Regressions:
 
     def _for(self, *policies: AnyPolicy) -> tuple[BridgeModel, list[AnyPolicy | Tabulated]]:
         """What a policy carries from step to step must be part of the state: its memory, or a
-        choice that lasts. The last such fit is kept."""
-        own = [each for each in policies if not isinstance(each, Logged)]
-        if not (self._last and own and all(any(p is q for q in self._last[0][1]) for p in own)):
-            forms = [tabulate(p, self.logs) if isinstance(p, StatePolicy) else p for p in own]
-            carried = [
-                each.memory if isinstance(each, Tabulated) else _lasting_choice(each, self.logs)
-                for each in forms
-            ]
-            if not any(each.size for each in carried) and not any(
-                isinstance(p, StatePolicy) for p in own
-            ):
-                return self.markov or self.remembering, list(policies)
-            self._last[:] = [(self._on(np.hstack([self._past, *carried])), own, forms)]
-        model, known, forms = self._last[0]
-        by_identity = dict(zip(map(id, known), forms, strict=True))
-        return model, [by_identity.get(id(policy), policy) for policy in policies]
+        choice that lasts."""
+        forms = [tabulate(p, self.logs) if isinstance(p, StatePolicy) else p for p in policies]
+        carried = np.hstack([_carried(each, self.logs) for each in forms])
+        if not (carried.size or any(isinstance(each, Tabulated) for each in forms)):
+            return self.markov or self.remembering, forms
+        if (key := fingerprint(carried)) not in self._latest:
+            self._latest.clear()
+            self._latest[key] = self._on(np.hstack([self._past, carried]))
+        return self._latest[key], forms
 
     @cached_property
     def _present(self) -> BridgeModel:
@@ -113,24 +105,21 @@ def _allowing_for_more_memory(measured: Measurement, forgetful: Measurement) -> 
     return measured.allowing(np.minimum(np.abs(measured.value - forgetful.value) / 2, 1.5 * chance))
 
 
-def _lasting_choice(policy: AnyPolicy, logs: Logs) -> Floats:
-    """Rows × actions: the policy's first choice in each row, if that mostly holds in the next.
+def _carried(policy: AnyPolicy | Tabulated, logs: Logs) -> Floats:
+    """Rows × a filter's memory, or else the policy's first choice if that mostly lasts.
 
     Smooth features blur a threshold on, say, age. Over many steps the blur would compound, until
     the policy seemed to treat other people than it does.
     """
+    if isinstance(policy, Tabulated):
+        return policy.memory
     rows, none = np.arange(len(logs)), np.zeros((len(logs), 0))
-    if logs.horizon < _LONG:
+    if logs.horizon < _LONG or isinstance(policy, Logged):
         return none
-    if isinstance(policy, TreePolicy):
-        choice = indicators(policy.choices_in(logs)(0), len(logs.actions))
-    elif isinstance(policy, GraphPolicy):
-        choice = 1.0 * policy.controller(0, logs, rows)(0).chance[:, 0].T
-    elif isinstance(policy, FromColumn):
-        choice = 1.0 * column_controller(policy.name, logs, rows)(0).chance[:, 0].T
-    elif callable(policy):
-        choice = 1.0 * rule_controller(policy, logs, rows, 1)(0).chance[:, 0].T
-    else:
+    form = form_of(policy, logs, rows, 1, lambda step: chunks(len(logs)))
+    if isinstance(form, FromHistory):
         return none
+    moves = form[0][0](0)
+    choice = 1.0 * np.array([moves.chance(a, slice(None))[0] for a in range(len(logs.actions))]).T
     changes = (np.diff(choice, axis=0)[logs.has_next[:-1]] ** 2).mean(axis=0).sum()
     return choice if changes + 1e-12 < _LASTING * 2 * choice.var(axis=0).sum() else none

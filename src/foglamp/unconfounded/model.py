@@ -82,11 +82,9 @@ class PredictiveModel(Model):
         if self.logs.horizon == 1:
             return checks
         chance = self._estimator.sufficiency
-        figure = f"p = {chance:.2g}" if chance > 1e-6 else "p < 0.000001"
-        if chance < FALSE_ALARMS:
-            return checks | {"memory": Diagnostic("warning", chance, figure, INSUFFICIENT)}
-        text = "Earlier steps predict little that the model's state does not."
-        return checks | {"memory": Diagnostic("ok", chance, figure, text)}
+        fine = "Earlier steps predict little that the model's state does not."
+        memory = Diagnostic.of_test(chance, chance >= FALSE_ALARMS, fine, INSUFFICIENT)
+        return checks | {"memory": memory}
 
     @property
     def markov(self) -> BridgeModel | None:

@@ -11,7 +11,13 @@ import numpy as np
 from foglamp.arrays import Floats, Ints
 from foglamp.kernels.encoding import standardise
 from foglamp.kernels.features import fit_gaussian, indicators, join, lagged, product
-from foglamp.kernels.ridge import evidence_penalties, ridge, whitener
+from foglamp.kernels.ridge import (
+    evidence_penalties,
+    principal,
+    residuals_of,
+    ridge,
+    whitener,
+)
 from foglamp.logs.episodes import Column, Logs
 from foglamp.psr.coding import Record, fit_coding
 from foglamp.psr.identify import MOST_ROWS
@@ -43,19 +49,13 @@ def recalled(logs: Logs, rng: np.random.Generator) -> Floats:
     curved = join(curved, _levels(record.observation[rows], int(np.sqrt(len(rows)) / 2)))
     known = join(present, curved, product(done[rows], curved))
     moved = logs.has_next[rows]
-    surprise = _beyond(known, results[rows])
-    found = [
-        *_predictors(
-            _beyond(known, past), join(surprise, product(surprise, done[rows, :3])), block
-        ),
-        *_predictors(
-            _beyond(known[moved], past[moved]), _beyond(known[moved], seen[rows[moved] + 1]), block
-        ),
-    ]
+    surprise, novel = _beyond(known, results[rows], past)
+    found = _predictors(novel, join(surprise, product(surprise, done[rows, :3])), block)
+    found += _predictors(*_beyond(known[moved], past[moved], seen[rows[moved] + 1]), block)
     if not found:
         return np.zeros((len(logs), 0))
     weights = np.column_stack(found)
-    predicted = _beyond(known, past) @ weights
+    predicted = novel @ weights
     turn = whitener(predicted.T @ predicted, 1e-3)[:, :_MOST_DIRECTIONS]
     parts = iter(np.split(weights @ turn, np.bincount(block, minlength=4 * len(_RATES)).cumsum()))
     drives = np.array([[signal @ next(parts) for _ in _RATES] for signal in signals]).sum(axis=0)
@@ -101,19 +101,19 @@ def faded(values: Floats, step: Ints, rate: float) -> Floats:
     return total * np.sqrt(1 - rate**2)
 
 
-def _beyond(known: Floats, values: Floats) -> Floats:
-    return values - known @ ridge(known.T @ known, known.T @ values, 1e-6)
+def _beyond(known: Floats, first: Floats, second: Floats) -> tuple[Floats, Floats]:
+    """What `known` leaves of each."""
+    left = residuals_of(known, join(first, second), 1e-6)
+    return left[:, : first.shape[1]], left[:, first.shape[1] :]
 
 
 def _leading(values: Floats) -> Floats:
-    values = standardise(values)
-    return values @ whitener(values.T @ values / len(values), 1e-6)[:, :_MOST_COLUMNS]
+    return principal(values, 1e-6)[:, :_MOST_COLUMNS]
 
 
 def with_covariates(logs: Logs, memory: Floats) -> Logs:
     """The logs, with the instruments and the memory's distinct directions as covariates."""
-    memory = standardise(memory)
-    memory = memory @ whitener(memory.T @ memory / len(memory), 1e-4)
+    memory = principal(memory, 1e-4)
     added = {f"(memory {i})": Column(each) for i, each in enumerate(memory.T, len(logs.columns))}
     roles = replace(logs.roles, covariates=logs.roles.observations + tuple(added), instruments=())
     return replace(

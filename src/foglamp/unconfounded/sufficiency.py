@@ -6,7 +6,7 @@ from foglamp.arrays import Floats
 from foglamp.bridge.equations import FALSE_ALARMS
 from foglamp.kernels.encoding import standardise
 from foglamp.kernels.features import join, lagged, product
-from foglamp.kernels.ridge import ridge
+from foglamp.kernels.ridge import residuals_of
 from foglamp.psr.identify import Dynamics
 from foglamp.psr.links import bellman_loss
 
@@ -54,9 +54,7 @@ def _p_value(dynamics: Dynamics, probes: Floats, errors: Floats, targets: Floats
     from scipy.special import chdtrc
 
     known = dynamics.states
-    probes, errors = (
-        each - known @ ridge(known.T @ known, known.T @ each) for each in (probes, errors)
-    )
+    probes, errors = (residuals_of(known, each) for each in (probes, errors))
     tolerated = _NEGLIGIBLE * errors.var(axis=0) + _FAINT**2 * targets.var(axis=0)
     excess = (bellman_loss(errors, probes) - tolerated) / (errors.var(axis=0) + 1e-20)
     statistic = len(errors) * excess.max(initial=0) / _UNEVEN

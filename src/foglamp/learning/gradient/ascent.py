@@ -6,7 +6,7 @@ import jax
 import numpy as np
 
 from foglamp.arrays import Bools, Floats
-from foglamp.kernels.ridge import ridge
+from foglamp.kernels.ridge import regress
 from foglamp.learning.gradient.imagination import (
     OPTIMISER,
     Moment,
@@ -78,7 +78,7 @@ class Ascent:
     def translate(self, old: Floats, new: Floats) -> None:
         """Carry the networks over to a new model, given both models' states on the same rows."""
         into_old = np.eye(new.shape[1] + CLOCK)
-        into_old[:-CLOCK, :-CLOCK] = ridge(new.T @ new, new.T @ old, 1e-3 * len(new) ** 0.5)
+        into_old[:-CLOCK, :-CLOCK] = regress(new, old, 1e-3 * len(new) ** 0.5)
         moved = (((into_old @ np.asarray(w), b), *rest) for (w, b), *rest in self._networks)
         self._networks = jax.device_put(Networks(*moved))
 

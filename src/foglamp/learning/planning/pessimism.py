@@ -4,20 +4,48 @@ The radius is in standard errors of the value, so the region covers the value an
 coefficient of every bridge: a region that did would give bounds too loose to choose by.
 """
 
+from dataclasses import dataclass
+from functools import cached_property
+
 import numpy as np
 
 from foglamp.arrays import Floats
-from foglamp.learning.planning.planner import Course, Operators, Plan, Planner
+from foglamp.bridge.operators import Region
+from foglamp.learning.planning.planner import Planner
+from foglamp.learning.planning.plans import Course, Operators, Plan
 
 
-def steepest(
-    planner: Planner, plan: Plan, course: Course, operators: Operators, weights: Floats
-) -> tuple[float, Operators]:
-    """The standard error of `totals @ weights`, and the unit step that raises it most."""
-    gradients = planner.gradient(plan, course, operators, weights)
-    steps = [region.stretch(g) for region, g in zip(planner.regions, gradients, strict=True)]
-    error = float(np.sqrt(max(sum(map(np.vdot, gradients, steps)), 1e-300)))
-    return error, [step / error for step in steps]
+@dataclass(frozen=True)
+class Slope:
+    """Of some weighted sum of a plan's totals, with respect to the operators."""
+
+    gradient: Operators
+    stretched: Operators
+    """The gradient times the operators' covariance."""
+
+    @classmethod
+    def of(
+        cls, planner: Planner, plan: Plan, course: Course, operators: Operators, weights: Floats
+    ) -> "Slope":
+        gradient = planner.gradient(plan, course, operators, weights)
+        return cls(gradient, [*map(Region.stretch, planner.regions, gradient)])
+
+    @classmethod
+    def mixed(cls, slopes: list["Slope"], weights: Floats) -> "Slope":
+        def summed(each: list[Operators]) -> Operators:
+            return [np.tensordot(weights, parts, 1) for parts in zip(*each, strict=True)]
+
+        return cls(summed([s.gradient for s in slopes]), summed([s.stretched for s in slopes]))
+
+    @cached_property
+    def error(self) -> float:
+        """The sum's standard error."""
+        return float(np.sqrt(max(sum(map(np.vdot, self.gradient, self.stretched)), 1e-300)))
+
+    @property
+    def step(self) -> Operators:
+        """The step of one standard error that raises the sum most."""
+        return [each / self.error for each in self.stretched]
 
 
 def displaced(planner: Planner, step: Operators, length: float) -> Operators:
@@ -25,17 +53,18 @@ def displaced(planner: Planner, step: Operators, length: float) -> Operators:
 
 
 def worst_case(
-    planner: Planner, plan: Plan, course: Course, weights: Floats, radius: float, rounds: int
+    planner: Planner, plan: Plan, slope: Slope, weights: Floats, radius: float, rounds: int
 ) -> float:
-    """The least `totals @ weights` within `radius` of the estimate, whose course is given.
+    """The least `totals @ weights` within `radius` of the estimate, where its `slope` is given.
 
     The value is a polynomial in the operators. Each round minimises its tangent over the
     ellipsoid, in closed form, and moves there.
     """
-    operators, least = planner.centre, np.inf
-    for _ in range(rounds):
-        _, step = steepest(planner, plan, course, operators, weights)
-        operators = displaced(planner, step, -radius)
+    least = np.inf
+    for left in reversed(range(rounds)):
+        operators = displaced(planner, slope.step, -radius)
         course = planner.forward(plan, operators)
         least = min(least, float(course.totals @ weights))
+        if left:
+            slope = Slope.of(planner, plan, course, operators, weights)
     return least

@@ -4,65 +4,21 @@ Nothing here touches the logged rows, so a sweep costs the same for any amount o
 """
 
 from collections.abc import Iterator
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from scipy.sparse import csc_array
 
-from foglamp.arrays import Bools, Floats, Ints, gather, scatter
+from foglamp.arrays import Bools, Floats, Ints, gather, scatter, times
 from foglamp.bridge.operators import Region
 from foglamp.kernels.clusters import cluster
-from foglamp.kernels.features import indicators
+from foglamp.learning.planning.plans import Anchors, Choice, Course, Operators, Plan, split
 from foglamp.policies.scores import LEAST_LIKELIHOOD, Scores, best, choose
 from foglamp.results.ledger import Ledger
-
-Operators = list[Floats]
-"""One for each region: its centre, or any other point."""
 
 _PRIOR_MASS = 0.01
 """A node that a plan hardly visits falls back on the logs' average state."""
 _NEVER = -1e100
-
-
-@dataclass(frozen=True, kw_only=True)
-class Anchors:
-    """A sample of observations, over which a policy's choices are averaged."""
-
-    seen: Floats
-    """x as the policy sees it, from the columns that it may use."""
-    state: Floats
-    """x itself."""
-    on_state: Floats
-    on_probes: Floats
-    """`f @ on_state` and `f @ on_probes` project a function of the anchors on either basis."""
-    signs: int
-    sharp: Bools
-
-
-@dataclass(frozen=True)
-class Choice:
-    """What a plan does at one step."""
-
-    rule: Any
-    """What the policy needs in order to do the same: scores, or a tree."""
-    routes: Ints
-    """Nodes × anchors: action × next nodes + next node."""
-    shares: Floats
-    """Nodes × routes × probes: the projection of each route's indicator."""
-
-
-Plan = list[Choice]
-
-
-@dataclass(frozen=True)
-class Course:
-    """A plan's forward pass."""
-
-    totals: Floats
-    states: list[Floats]
-    """For each step, nodes × state."""
-    inputs: list[Floats]
-    """For each step, actions × next nodes × probes × state: what each operator is applied to."""
 
 
 class Planner:
@@ -88,13 +44,15 @@ class Planner:
         self._remembers = left is not None and len(left) > 1
         self.centre = [region.centre for region in regions]
         self.steps = range(ledger.horizon)
+        self._endings = [*map(ledger.on_termination, self.steps)]
         self.edges: list[Scores] = []
         self._next: list[Ints] = []
+        self._constants: list[list[Choice]] = []
         self._grow_graph(max(nodes // logged.shape[1], 1) if self._remembers else nodes, rng)
 
     def constant(self, action: int) -> Plan:
         """The plan that takes one action wherever it may."""
-        return [self._constant(step, action) for step in self.steps]
+        return [choices[action] for choices in self._constants]
 
     def spliced(self, first: Plan, second: Plan, step: int) -> Plan | None:
         """The plan that changes from one to the other at `step`, if there can be one."""
@@ -108,7 +66,7 @@ class Planner:
             totals += self.ledger.discounts[step] * np.tensordot(inputs[step].sum(1), rewards, 3)
             if step + 1 in self.steps:
                 moved = self._moved(step, inputs[step], operators)
-                totals += moved[:, 0].sum() * self.ledger.on_termination(step)
+                totals += moved[:, 0].sum() * self._endings[step]
                 states.append(moved[:, 1:])
         return Course(totals, states, inputs)
 
@@ -146,11 +104,13 @@ class Planner:
         return 2 * min(step, len(self.logged) - 1)
 
     def _inputs(self, step: int, choice: Choice, states: Floats) -> Floats:
-        anchors, routes = self.anchors, choice.shares.shape[1]
+        anchors, routes = self.anchors, choice.routes
         inputs = np.einsum("mrj,md->rjd", choice.shares, states)
         if anchors.sharp.any():
-            mass = scatter(states @ anchors.on_state.T, choice.routes, routes)
-            inputs[:, 0, anchors.sharp] = (mass @ anchors.state)[:, anchors.sharp]
+            mass = scatter(times(states, anchors.on_state.T), choice.taken, len(routes))
+            inputs[routes, 0] = np.where(
+                anchors.sharp, times(mass, anchors.state), inputs[routes, 0]
+            )
         return inputs.reshape(self.logged.shape[1], -1, *inputs.shape[1:])
 
     def _moved(self, step: int, inputs: Floats, operators: Operators) -> Floats:
@@ -158,7 +118,7 @@ class Planner:
         return np.tensordot(inputs, operators[self._place(step) + 1], ((0, 2, 3), (0, 1, 2)))
 
     def _on_next(self, step: int, ahead: Floats, weights: Floats) -> Floats:
-        return np.insert(ahead, 0, self.ledger.on_termination(step) @ weights, axis=1)
+        return np.column_stack([np.full(len(ahead), self._endings[step] @ weights), ahead])
 
     def _worth(self, step: int, ahead: Floats, operators: Operators, weights: Floats) -> Floats:
         """What a unit of each input is worth, in the inputs' shape."""
@@ -175,8 +135,8 @@ class Planner:
         smooth, sharp = split(worth.reshape(-1, *worth.shape[2:]), anchors.sharp)
         behind = np.tensordot(choice.shares, smooth, 2)
         if anchors.sharp.any():
-            taken = gather(sharp @ anchors.state.T, choice.routes)
-            behind += taken @ anchors.on_state
+            taken = gather(times(sharp[choice.routes], anchors.state.T), choice.taken)
+            behind += times(taken, anchors.on_state)
         return behind
 
     def _scores(self, worth: Floats, states: Floats) -> Scores:
@@ -191,17 +151,20 @@ class Planner:
         seen, (nodes, actions, next_nodes, _) = self.anchors.seen, scores.hidden.shape
         scores.hidden[:, ~self.logged[self._place(step) // 2], :, 0] = _NEVER
         routes = np.empty((nodes, len(seen)), int)
-        for node, edge in enumerate(self._next[step]):
+        for node, own in enumerate(scores(range(nodes), seen)):
             last = 1 + node * actions // nodes if step and self._remembers else 0
-            action = choose(
-                scores, node, seen, edge, None if self.left is None else self.left[last]
-            )
-            routes[node] = action * next_nodes + edge[action, np.arange(len(seen))]
+            left = None if self.left is None else self.left[last]
+            routes[node] = choose(own, self._next[step][node], left)
         return self._routed(scores, routes, actions * next_nodes)
 
     def _routed(self, rule: Any, routes: Ints, count: int) -> Choice:
-        shares = [indicators(each, count).T @ self.anchors.on_probes for each in routes]
-        return Choice(rule, routes, np.array(shares))
+        nodes, anchors = routes.shape
+        places = (routes.T + count * np.arange(nodes)).ravel()
+        columns = np.ones(routes.size), places, nodes * np.arange(anchors + 1)
+        shares = csc_array(columns, (nodes * count, anchors)) @ self.anchors.on_probes
+        used = np.bincount(routes.ravel()) > 0
+        taken = (used.cumsum(dtype=np.int16) - 1)[routes]
+        return Choice(rule, np.flatnonzero(used), taken, shares.reshape(nodes, count, -1))
 
     def _constant(self, step: int, action: int) -> Choice:
         edges = self.edges[step]
@@ -228,11 +191,10 @@ class Planner:
                 owner = np.arange(nearness.shape[-1]) * len(nearness) // nearness.shape[-1]
                 edges.hidden[:, owner != np.arange(len(nearness))[:, None], 0] = _NEVER
             self.edges.append(edges)
-            self._next.append(
-                np.array([best(edges(node, anchors.seen)) for node in range(len(states))])
-            )
+            self._next.append(np.array([*map(best, edges(range(len(states)), anchors.seen))]))
+            choices = [self._constant(step, a) for a in range(self.logged.shape[1])]
+            self._constants.append(choices)
             if step + 1 in self.steps:
-                choices = (self._constant(step, a) for a in range(self.logged.shape[1]))
                 inputs = np.mean([self._inputs(step, each, states) for each in choices], axis=0)
                 states = self._moved(step, inputs, self.centre)[:, 1:]
                 states /= max(np.abs(states[:, 0]).sum(), 1e-9)
@@ -243,17 +205,10 @@ class Planner:
         """A sample of the signs expected next, given a node, an observation and an action."""
         scores = self._scores(np.moveaxis(predicted, -1, 1), states)
         logged = self.logged[self._place(step) // 2]
-        joint = np.array([scores(m, self.anchors.seen)[logged] for m in range(len(states))])
+        joint = np.array([each[logged] for each in scores(range(len(states)), self.anchors.seen)])
         likelihood = joint[:, :, 0].clip(LEAST_LIKELIHOOD)
         mass, share = np.abs(states[:, :1, None]) + 1e-9, self.anchors.on_probes[:, 0].clip(1e-12)
         chances = mass * likelihood * share
         points = np.moveaxis(joint[:, :, 1:] / likelihood[:, :, None], 2, -1)
         points = points.reshape(chances.size, -1)
         return points[rng.choice(chances.size, 1000, p=chances.ravel() / chances.sum())]
-
-
-def split(worth: Floats, sharp: Bools) -> tuple[Floats, Floats]:
-    """The part that goes through the probes, and the part that applies to x itself."""
-    smooth = worth.copy()
-    smooth[..., 0, sharp] = 0
-    return smooth, (worth - smooth)[..., 0, :]

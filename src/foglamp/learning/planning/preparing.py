@@ -8,12 +8,13 @@ import numpy as np
 
 from foglamp.arrays import Bools, Floats, Values
 from foglamp.bridge.basis import find_basis
+from foglamp.bridge.fit import Fit
 from foglamp.bridge.operators import fit_regions
-from foglamp.bridge.periods import Fit
 from foglamp.kernels.features import Kernel, fit_features, indicators
 from foglamp.kernels.moments import Moments
-from foglamp.kernels.ridge import ridge
-from foglamp.learning.planning.planner import Anchors, Plan, Planner
+from foglamp.kernels.ridge import regress, ridge
+from foglamp.learning.planning.planner import Planner
+from foglamp.learning.planning.plans import Anchors, Plan
 from foglamp.learning.planning.trees import TreePlanner, as_policy
 from foglamp.logs.episodes import Column
 from foglamp.policies.allowed import Allowed
@@ -23,6 +24,8 @@ from foglamp.policies.scores import Observer
 from foglamp.results.ledger import Ledger
 
 _NODES = 6
+_ROUTES = 96
+"""Actions × nodes, past which there are fewer nodes. The work grows with actions × nodes²."""
 _ANCHORS = 3000
 _SAMPLE_ROWS = 20_000
 _FEWEST_ROWS = 5
@@ -74,8 +77,9 @@ def prepare(
         first, mass = np.arange(_ANCHORS), weight[:_ANCHORS]
     anchors = Anchors(
         seen=seen[first],
-        state=state[first],
-        on_state=_projector(state[first], mass),
+        # A sample is far coarser than single precision, which is twice as fast.
+        state=state[first].astype(np.float32),
+        on_state=_projector(state[first], mass).astype(np.float32),
         on_probes=_projector(observed[first] @ basis.probes, mass),
         signs=basis.signs,
         sharp=basis.sharp,
@@ -98,7 +102,8 @@ def prepare(
             TreePlanner(*parts, columns=at_anchors, logs=logs, leaves=leaves, **options),
             lambda plans, _: as_policy(plans[0][0].rule, logs, ledger.horizon, none, allowed),
         )
-    planner = Planner(*parts, nodes=_NODES if basis.signs > 1 else 1, **options)
+    nodes = int(np.clip(_ROUTES // len(logs.actions), 2, _NODES)) if basis.signs > 1 else 1
+    planner = Planner(*parts, nodes=nodes, **options)
     propensity = _regress(seen, indicators(logs.action[rows], len(logs.actions)), weight)
     return planner, lambda plans, mixture: GraphPolicy(
         actions=logs.actions,
@@ -122,7 +127,7 @@ def _left(allowed: Allowed | None, columns: dict[str, Column], anchors: int) -> 
 
 def _regress(features: Floats, targets: Floats, weight: Floats) -> Floats:
     penalty = np.append(1e-9, np.full(features.shape[1] - 1, 0.01))
-    return ridge(Moments.of(features, weight).gram, features.T * weight @ targets, penalty)
+    return regress(features, targets, penalty, weight)
 
 
 def _projector(basis: Floats, mass: Floats) -> Floats:

@@ -10,12 +10,15 @@ from dataclasses import dataclass
 import numpy as np
 
 from foglamp.arrays import Floats, Ints
-from foglamp.learning.planning.pessimism import displaced, steepest, worst_case
-from foglamp.learning.planning.planner import Plan, Planner
+from foglamp.learning.planning.pessimism import Slope, displaced, worst_case
+from foglamp.learning.planning.planner import Planner
+from foglamp.learning.planning.plans import Course, Plan
 
 _OVERSPEND_PRICE = 1e3
 """Of a cost's whole range, in ranges of the reward."""
 _OUT_OF_REACH = 1e3
+_SPLICES = 32
+"""The most places along the horizon at which a splice is worth telling apart."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -56,14 +59,14 @@ class Search:
             weights = self._on_reward - prices / self._spans @ self._on_costs
             operators = displaced(planner, self._adversary, -self._pessimism)
             self._plan = planner.improve(course, operators, weights)
-            self._candidates.append(self._assess(self._plan))
-
             course = planner.forward(self._plan, planner.centre)
-            error, step = steepest(planner, self._plan, course, planner.centre, weights)
+            slopes = self._slopes(self._plan, course)
+            self._candidates.append(self._candidate(self._plan, course, slopes))
+            slope = Slope.mixed(slopes, np.append(1, -prices / self._spans))
             self._turns += 1
-            if np.isfinite(error):
+            if np.isfinite(slope.error):
                 pace = max(1 / (self._turns + 1), 0.2)
-                for old, new in zip(self._adversary, step, strict=True):
+                for old, new in zip(self._adversary, slope.step, strict=True):
                     old += pace * (new - old)
             # Plans near the best mixture miss its budgets by a little, so aim a little inside.
             if turn >= rounds / 2:
@@ -75,27 +78,31 @@ class Search:
         """Where the steps are alike, a change of price turns them all at once, and a budget falls
         far between two plans. So follow the bolder one for as many steps as the budget allows."""
         mixed, chances = self.best(limits, randomize=True)
-        horizon = len(self._planner.steps)
         if len(mixed) < 2:
             return
         safe, bold = sorted(
             (mixed[i] for i in chances.argsort()[-2:]), key=lambda each: each.reward
         )
         for early in (True, False):
-            fits, fails = 0, horizon
-            while fails - fits > 1:
-                count = (fits + fails) // 2
-                parts = (
-                    (bold.plan, safe.plan, count)
-                    if early
-                    else (safe.plan, bold.plan, horizon - count)
-                )
-                if (plan := self._planner.spliced(*parts)) is None:
-                    return
-                self._candidates.append(self._assess(plan))
-                fits, fails = (
-                    (count, fails) if self._excess(limits)[-1].max() <= 0 else (fits, count)
-                )
+            self._candidates += map(
+                self._assess, self._bracket(safe.plan, bold.plan, early, limits)
+            )
+
+    def _bracket(self, safe: Plan, bold: Plan, early: bool, limits: Limits) -> list[Plan]:
+        """The splice with the most bold steps that fits the limits, and the next, by bisection."""
+        planner, horizon = self._planner, len(self._planner.steps)
+        ends, plans = {True: 0, False: horizon}, {}
+        while ends[False] - ends[True] > max(horizon / _SPLICES, 1):
+            count = sum(ends.values()) // 2
+            parts = (bold, safe, count) if early else (safe, bold, horizon - count)
+            if (plan := planner.spliced(*parts)) is None:
+                break
+            course = planner.forward(plan, planner.centre)
+            slopes = (Slope.of(planner, plan, course, planner.centre, on) for on in self._on_costs)
+            worst = self._costs(course) + limits.caution * [slope.error for slope in slopes]
+            fits = bool((worst <= limits.budgets).all())
+            ends[fits], plans[fits] = count, plan
+        return [*plans.values()]
 
     def best(self, limits: Limits, *, randomize: bool) -> tuple[list[Candidate], Floats]:
         """What to follow, and the chance of each. If nothing is safe, what is nearest to safe."""
@@ -108,15 +115,26 @@ class Search:
         return [self._candidates[merit.argmax()]], np.ones(1)
 
     def _assess(self, plan: Plan) -> Candidate:
-        planner, (low, high) = self._planner, self._planner.ledger.range
-        course = planner.forward(plan, planner.centre)
-        reward = worst_case(planner, plan, course, self._on_reward, self._pessimism, rounds=2)
+        course = self._planner.forward(plan, self._planner.centre)
+        return self._candidate(plan, course, self._slopes(plan, course))
+
+    def _slopes(self, plan: Plan, course: Course) -> list[Slope]:
+        """Of the reward, and then of each cost."""
+        planner, totals = self._planner, (self._on_reward, *self._on_costs)
+        return [Slope.of(planner, plan, course, planner.centre, on) for on in totals]
+
+    def _candidate(self, plan: Plan, course: Course, slopes: list[Slope]) -> Candidate:
+        low, high = self._planner.ledger.range
+        on_reward = self._on_reward
+        reward = worst_case(self._planner, plan, slopes[0], on_reward, self._pessimism, rounds=2)
         # An unstable fit can promise anything. What cannot happen is taken as the worst.
-        if not abs(reward - self._on_reward @ (low + high) / 2) <= 1:
-            reward = self._on_reward @ low - 1
-        errors = [steepest(planner, plan, course, planner.centre, on)[0] for on in self._on_costs]
-        costs = self._on_costs @ course.totals.clip(low, high)
-        return Candidate(plan=plan, reward=reward, costs=costs, errors=np.array(errors))
+        if not abs(reward - on_reward @ (low + high) / 2) <= 1:
+            reward = on_reward @ low - 1
+        errors = np.array([slope.error for slope in slopes[1:]])
+        return Candidate(plan=plan, reward=reward, costs=self._costs(course), errors=errors)
+
+    def _costs(self, course: Course) -> Floats:
+        return self._on_costs @ course.totals.clip(*self._planner.ledger.range)
 
     def _excess(self, limits: Limits) -> Floats:
         """Candidates × costs: how far each is over its budget, in units of the cost's range."""

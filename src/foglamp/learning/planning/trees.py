@@ -10,7 +10,8 @@ from foglamp.arrays import Bools, Floats, Ints, gather
 from foglamp.kernels.clusters import cluster, squared_distances
 from foglamp.kernels.encoding import fit_encoding
 from foglamp.learning.planning.growing import Grower, readable
-from foglamp.learning.planning.planner import Course, Operators, Plan, Planner, split
+from foglamp.learning.planning.planner import Planner
+from foglamp.learning.planning.plans import Course, Operators, Plan, split
 from foglamp.logs.episodes import Column, Logs
 from foglamp.policies.allowed import Allowed, numbers_of
 from foglamp.policies.graph import LEAST_PROPENSITY
