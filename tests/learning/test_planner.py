@@ -1,5 +1,7 @@
 """The search's operators, gradients and worst cases, against slower ways to the same numbers."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from pomdp import Pomdp
@@ -33,7 +35,11 @@ def test_the_operators_give_exact_values_from_exact_moments():
 def test_the_gradient_matches_finite_differences():
     task = RandomProblem(seed=0, covariates=True, terminates=True, drift=2.0, horizon=3)
     planner, plan, course, on_reward = planned(task.logs(2000, seed=0))
-    rng = np.random.default_rng(0)
+    anchors, rng = planner.anchors, np.random.default_rng(0)
+    planner.anchors = replace(
+        anchors, state=np.float64(anchors.state), on_state=np.float64(anchors.on_state)
+    )
+    course = planner.forward(plan, planner.centre)
     step = [rng.normal(size=centre.shape) for centre in planner.centre]
     up, down = (planner.forward(plan, displaced(planner, step, h)).totals[0] for h in (1e-6, -1e-6))
     gradient = planner.gradient(plan, course, planner.centre, on_reward)

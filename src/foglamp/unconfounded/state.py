@@ -47,6 +47,9 @@ def recalled(logs: Logs, rng: np.random.Generator) -> Floats:
     gaussian = fit_gaussian(seen[rows], min(int(np.sqrt(len(rows)) / 2), _LANDMARKS), rng)
     curved = join(present[:, :1], seen[rows], *([gaussian(seen[rows])] if gaussian else []))
     curved = join(curved, _levels(record.observation[rows], int(np.sqrt(len(rows)) / 2)))
+    # The past also shows how far an episode has gone, which takes no memory to know.
+    stretches = 1 if logs.continuing else min(logs.horizon, _MOST_COLUMNS)
+    curved = join(curved, indicators(logs.step[rows] * stretches // logs.horizon, stretches)[:, 1:])
     known = join(present, curved, product(done[rows], curved))
     moved = logs.has_next[rows]
     surprise, novel = _beyond(known, results[rows], past)
