@@ -9,8 +9,8 @@ from foglamp.errors import LogsError as LogsError
 from foglamp.errors import PolicyError as PolicyError
 from foglamp.interval import Interval as Interval
 from foglamp.learning.frontier import Frontier as Frontier
+from foglamp.learning.online.result import TrainingResult as TrainingResult
 from foglamp.learning.result import Result as Result
-from foglamp.learning.result import TrainingResult as TrainingResult
 from foglamp.learning.result import TreeResult as TreeResult
 from foglamp.logs.episodes import Logs as Logs
 from foglamp.logs.shards import ShardedLogs as ShardedLogs

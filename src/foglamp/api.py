@@ -14,7 +14,8 @@ from foglamp.bridge.blueprint import Bridges, Settings
 from foglamp.bridge.model import BridgeModel
 from foglamp.errors import FoglampError, listing, require_count, require_mapping
 from foglamp.kernels.features import Kernel
-from foglamp.learning.result import Result, TrainingResult
+from foglamp.learning.online.result import TrainingResult
+from foglamp.learning.result import Result
 from foglamp.learning.study import PESSIMISM, Study
 from foglamp.logs.shards import Data, ShardedLogs
 from foglamp.models import checked, model_of
@@ -185,6 +186,8 @@ def train(
         require_count("verdict_episodes", verdict_episodes, 0)
     if start_policy is not None:
         require_policy(start_policy)
+    if logs is not None:
+        logs = checked(logs.sample if isinstance(logs, ShardedLogs) else logs)
     named = (*(budgets or ()), *(_names(costs) or ()))
     return Training(
         rig=Rig(env, _names(named) if named or costs is not None else None, totals.get("horizon")),
@@ -192,9 +195,7 @@ def train(
         allowed=as_limits(allowed),
         steps=steps,
         verdict_episodes=verdict_episodes,
-        logs=None
-        if logs is None
-        else checked(logs.sample if isinstance(logs, ShardedLogs) else logs),
+        logs=logs,
         start_policy=start_policy,
         checkpoint=None if checkpoint is None else Path(checkpoint),
         level=level,
@@ -214,10 +215,6 @@ def _check_learning(budgets: Budgets | None, level: float, seed: int, totals: To
 
 
 def _names(given: str | Iterable[str] | None) -> tuple[str, ...] | None:
-    return (
-        None
-        if given is None
-        else (given,)
-        if isinstance(given, str)
-        else tuple(dict.fromkeys(given))
-    )
+    if given is None:
+        return None
+    return (given,) if isinstance(given, str) else tuple(dict.fromkeys(given))

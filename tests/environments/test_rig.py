@@ -57,6 +57,12 @@ def test_the_third_of_six_items_is_the_cost():
     assert estimate.costs["cost"].value == pytest.approx(estimate.steps.value + 9)
 
 
+def test_the_third_item_does_not_stand_in_for_a_mistyped_cost():
+    env = Altered(Countdown(), lambda o, r, ended, cut, info: (o, r, 0, ended, cut, {"heat": 5}))
+    with pytest.raises(fl.EnvError, match="Did you mean 'heat'"):
+        fl.evaluate(env, fl.always(1), costs="haet")
+
+
 def test_what_follows_termination_can_be_given_a_cost():
     estimate = fl.evaluate(Countdown(), fl.always(1), horizon=4, after_termination={"cost": 1})
     assert estimate.costs["cost"].value == pytest.approx(13)

@@ -41,7 +41,8 @@ class Basis:
 def find_basis(fit: Fit) -> Basis:
     layout = fit.design.layout
     moments = Moments.of(fit.design.observed, fit.logs.weight[fit.design.order])
-    gram, columns = moments.gram / moments.weight, np.eye(layout.observed)
+    gram = moments.gram / moments.weight
+    columns = np.eye(layout.observed)
     found = [columns[:, :1]]
 
     def extend(part: slice, most: int | None = None) -> Floats:

@@ -57,10 +57,8 @@ def fit_covariates(
 def _along_propensities(points: Floats, taken: Floats) -> Ramps | None:
     """A spline along each direction in which an action gets more likely, so that the weights can
     bend as one over its chance does."""
-    centred, shares = (
-        points - points.mean(axis=0),
-        standardise(taken[:, : 1 if taken.shape[1] == 2 else None]),
-    )
+    centred = points - points.mean(axis=0)
+    shares = standardise(taken[:, : 1 if taken.shape[1] == 2 else None])
     slopes = regress(centred, shares, 1.0)
     width = points.shape[1]
     real = ((centred @ slopes) ** 2).sum(axis=0) > width + _ON_ACTION * np.sqrt(2 * width) + 10

@@ -111,9 +111,11 @@ class Recipe:
 def fit_recipe(logs: Logs, *, kernel: Kernel, regularize: bool, rng: np.random.Generator) -> Recipe:
     features = fit_row_features(logs, kernel, rng)
     shuffled = rng.permutation(logs.episodes)
-    fold, sampled = shuffled % FOLDS, shuffled <= logs.episodes * _SAMPLE_ROWS / len(logs)
+    fold = shuffled % FOLDS
+    sampled = shuffled <= logs.episodes * _SAMPLE_ROWS / len(logs)
     sampled[logs.episode[logs.step.argmax()]] = True  # So that the sample has a past too.
-    sample, curved = logs if sampled.all() else logs.select(sampled), kernel == "gaussian"
+    sample = logs if sampled.all() else logs.select(sampled)
+    curved = kernel != "linear"
     if regularize:
         stage = fit_stage_one(sample, features, fold[sampled], select=curved)
     else:
@@ -161,7 +163,8 @@ def build_design(recipe: Recipe, logs: Logs) -> Design:
     position[order] = np.arange(len(logs))
 
     features, stage, layout, paired = recipe.features, recipe.stage, recipe.layout, recipe.paired
-    fold, (left, right) = np.resize(recipe.fold, logs.episodes), recipe.squared
+    fold = np.resize(recipe.fold, logs.episodes)
+    left, right = recipe.squared
     design = np.empty((len(logs), layout.width), order="F")
     witness = np.empty(logs.outcomes.shape, order="F")
     directions = np.hstack([stage.noise, stage.state])

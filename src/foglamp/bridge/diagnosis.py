@@ -42,7 +42,8 @@ def _instrument_strength(fit: Fit) -> Diagnostic:
         np.linalg.eigvalsh(np.mean([bridge.explained for bridge in period.rewards], axis=0))[0]
         for period in fit.periods
     ]
-    least, step = max(float(min(by_period)), 0.0), int(np.argmin(by_period))
+    least = max(float(min(by_period)), 0.0)
+    step = int(np.argmin(by_period))
     figure = f"F = {least:,.0f}" + (f" at step {step}" if len(by_period) > 1 else "")
     said = "Among rows with the same action, the instruments and the past"
     if least >= _STRONG:

@@ -86,12 +86,15 @@ def so_far(logs: Logs, values: Floats) -> Floats:
 
 def left_to_follow(fit: Fit, outcome: int, probe: Floats) -> float:
     """Σ probe × residual of an outcome, if a test at 5% finds it to differ from 0. Else 0."""
-    probe, total, variance = probe[fit.design.order, None], 0.0, 1e-300
+    probe = probe[fit.design.order, None]
+    total = 0.0
+    variance = 1e-300
     for bridge, targets, _, dynamic in equations(fit, probe[:, :0]):
         if not dynamic:
             alike = np.zeros(len(bridge.design), int)
             scores = _score(bridge, targets[[outcome]], probe[bridge.block], np.eye(1), alike)
-            total, variance = total + scores.sums.item(), variance + scores.variance.item()
+            total = total + scores.sums.item()
+            variance = variance + scores.variance.item()
     return total * bool(abs(total) > 1.96 * np.sqrt(variance))
 
 
@@ -110,7 +113,8 @@ def unexplained(fit: Fit) -> Floats:
     for period in fit.disjoint_periods:
         for bridge in period.rewards:
             if bridge.rows >= _FEWEST_ROWS:
-                witness, alike = fit.design.witness[bridge.block], np.zeros(len(bridge.design), int)
+                witness = fit.design.witness[bridge.block]
+                alike = np.zeros(len(bridge.design), int)
                 scores = _score(bridge, fit.outcomes[:, bridge.block], witness, np.eye(1), alike)
                 sums += scores.sums.diagonal()
                 variance += scores.variance.diagonal()
@@ -152,7 +156,8 @@ def _score(
     bridge: Bridge, targets: Floats, known: Floats, contrasts: Floats, step: Ints
 ) -> _Scores:
     """The probes are each of the rows' `known` functions of X, times each contrast of the step."""
-    residuals, weighted = bridge.residuals(targets), bridge.weighted(known.T)
+    residuals = bridge.residuals(targets)
+    weighted = bridge.weighted(known.T)
     present, starts = np.unique(step, return_index=True)
     runs = list(map(slice, starts, [*starts[1:], len(step)]))
 
@@ -173,8 +178,7 @@ def _score(
     uneven = residuals[:, some] ** 2 @ squares.T
     even = np.outer(bridge.weighted(residuals**2).sum(axis=1) / bridge.rows, size)
     # A target that the features all but determine would show only the ridge's own small bias.
-    typical = targets[:, some].var(axis=1) * bridge.rows + 1e-6 * (targets[:, some] ** 2).mean(
-        axis=1
-    )
+    sampled = targets[:, some]
+    typical = sampled.var(axis=1) * bridge.rows + 1e-6 * (sampled**2).mean(axis=1)
     floor = 1e-6 * np.outer(typical, size + 1e-6) + 1e-30
     return _Scores(sums.T, np.maximum(uneven, even) * bridge.inflation**2 + floor, size)

@@ -44,16 +44,20 @@ class Errors:
         self._missed_per_step = np.array(per_step[: ledger.size])
 
     def note(self, flow: Flow, fitted: Fitted) -> None:
-        bridge, action, hidden = flow.bridge, flow.action, slice(self._layout.exogenous, None)
+        bridge = flow.bridge
+        action = flow.action
+        hidden = slice(self._layout.exogenous, None)
         self.influence[:, bridge.block] += flow.influence(fitted)
         for states, residuals in flow.parts(fitted):
             # What the residuals still share with the state is how far least squares differs.
             differs = bridge.weighted(residuals) @ bridge.observed[:, hidden]
             differs /= max(bridge.rows, 1)
             self._leaning[:, action] += np.einsum("mj,omj->o", states @ bridge.leaning, differs)
-        least_squares, residual = fitted.coefficients[..., hidden] + differs, fitted.residual
+        least_squares = fitted.coefficients[..., hidden] + differs
+        residual = fitted.residual
 
-        sent, share = flow.sent.sum(axis=0), np.abs(flow.sent[:, 0]) + 1e-30
+        sent = flow.sent.sum(axis=0)
+        share = np.abs(flow.sent[:, 0]) + 1e-30
         noise = np.einsum("omn,omn->om", residual, residual) / max(residual.shape[2], 1)
         noise = np.sqrt(noise @ share / share.sum())
         self._uncovered[:, action] += np.outer(noise * bridge.inflation, sent @ bridge.uncovered)
@@ -73,9 +77,8 @@ class Errors:
         layout = self._layout
         if layout.unresolved and targets.shape[2] > 1:
             shift = flow.asked @ flow.bridge.shift
-            slopes = fitted.coefficients[:, 0, layout.state] * np.sqrt(
-                layout.correlation[: layout.rank]
-            )
+            clarity = np.sqrt(layout.correlation[: layout.rank])
+            slopes = fitted.coefficients[:, 0, layout.state] * clarity
             distance = min(np.linalg.norm(shift), _FARTHEST * abs(flow.sent[0, 0]))
             self._tails += _IN_TAILS * distance * targets[:, 0].std(axis=1) + slopes @ shift
 

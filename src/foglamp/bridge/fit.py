@@ -68,7 +68,8 @@ class Fit:
 
     def reached(self, step: int) -> list[Rows]:
         """In chunks: the rows that this step's bridges are on, or the last step's lead to."""
-        own, earlier = self.period(step).steps, self.period(max(step - 1, 0)).steps
+        own = self.period(step).steps
+        earlier = self.period(max(step - 1, 0)).steps
         first = min(own.start, earlier.start + 1)
         stop = min(max(own.stop, earlier.stop + 1), self.logs.horizon)
         if 2 * (stop - first) > self.logs.horizon:

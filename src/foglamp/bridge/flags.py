@@ -21,7 +21,8 @@ def flagged(fit: Fit, question: Question) -> tuple[Fit, Ledger]:
     if question.about != "highest":
         return fit, question.chances
     # A flag ends the episode. The rows after one still count, unless they show another risk.
-    at_risk, periods = logs.continuing | (so_far(logs, flags)[:, 0] == 0), fit.periods
+    at_risk = logs.continuing | (so_far(logs, flags)[:, 0] == 0)
+    periods = fit.periods
     if left_to_follow(fit, 0, 1.0 - at_risk):
         logs = replace(logs, weight=logs.weight * at_risk)
         periods = fit_periods(logs, fit.design, fit.followed, len(periods[0].steps))

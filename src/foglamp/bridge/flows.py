@@ -68,9 +68,8 @@ class Flow:
     def asked(self) -> Floats:
         """Not `sent` itself: picking rows by their proxies' noise asks nothing of instruments."""
         whole = self.states.sum(axis=0)
-        return self.gap.sum(axis=0) + whole * np.clip(
-            self.sent[:, 0].sum() / (whole[0] or 1), -1, 1
-        )
+        share = np.clip(self.sent[:, 0].sum() / (whole[0] or 1), -1, 1)
+        return self.gap.sum(axis=0) + whole * share
 
     def parts(self, fitted: Fitted) -> tuple[tuple[Floats, Floats], ...]:
         """Each set of weights' states, with the residuals that they weigh."""
@@ -161,7 +160,8 @@ def value_bridges(
 
 
 def _taking(fit: Fit, moves: Moves, action: int, block: slice) -> Values:
-    chance, density = moves.chance(action, block), fit.coverage[action].density
+    chance = moves.chance(action, block)
+    density = fit.coverage[action].density
     return chance if density is None else chance / density[block]
 
 

@@ -131,13 +131,17 @@ def _simulate(
             paths = paths[parent].seeing(cells.draw_rows(cell, rng))
             chances = paths.chances(policy)
             action, branch = chances.nonzero()
-            parent, cell, factor = parent[branch], cell[branch], 1.0 * chances[action, branch]
+            parent = parent[branch]
+            cell = cell[branch]
+            factor = 1.0 * chances[action, branch]
             paths = paths[branch]
         else:
-            parent, proposal = np.arange(count), model.cell_chances(step, state)
+            parent = np.arange(count)
+            proposal = model.cell_chances(step, state)
             cell = draw(proposal, rng)
             paths = paths.seeing(cells.draw_rows(cell, rng))
-            action, factor = draw(paths.chances(policy).T, rng), 1 / proposal[parent, cell]
+            action = draw(paths.chances(policy).T, rng)
+            factor = 1 / proposal[parent, cell]
         paths = paths.taking(action)
         generation = _Generation(
             parent=parent,
@@ -146,7 +150,8 @@ def _simulate(
             key=action * cells.count + cell,
         )
         generations.append(generation)
-        dynamics, state = model.operators(fit.index(step))[1], np.empty_like(generation.state)
+        dynamics = model.operators(fit.index(step))[1]
+        state = np.empty_like(generation.state)
         for key, members in generation.groups():
             state[members] = generation.state[members] @ dynamics[key, :, 1:]
     return generations, pasts, exact
@@ -184,7 +189,8 @@ def _differentiate(
             _add_influence(model, index, gradients, influence)
             gradients = []
 
-    start, bridge = fit.start @ fit.design.observed, ahead.mean(axis=0)
+    start = fit.start @ fit.design.observed
+    bridge = ahead.mean(axis=0)
     value = start @ bridge
     influence[:, fit.design.order] += fit.start * (fit.design.observed @ bridge - value).T
     return (
@@ -198,7 +204,8 @@ def _add_influence(model: _CellModel, index: int, gradients: list[Floats], out: 
     """A row's influence is its weight times its residual, summed over the state's coordinates."""
     width, count = model.fit.design.layout.observed, model.cells.count
     for kind, action, bridge, rows, targets in model.bridges(index):
-        weights, members = bridge.weights(np.eye(width)), model.cells.members(rows)
+        weights = bridge.weights(np.eye(width))
+        members = model.cells.members(rows)
         for total, influence in enumerate(out):
             worth = np.empty_like(weights)
             for cell, inside in enumerate(members):

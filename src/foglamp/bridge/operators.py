@@ -58,7 +58,9 @@ class Region:
 
 def fit_regions(fit: Fit, basis: Basis, ledger: Ledger) -> list[Region]:
     """For each period, the region of the totals and then that of (termination, next state)."""
-    order, states, regions = fit.design.order, fit.design.observed @ basis.state, []
+    order = fit.design.order
+    states = fit.design.observed @ basis.state
+    regions = []
     for period in fit.periods:
         accrued = [ledger.accrued(fit.logs, order[each.block]).T for each in period.rewards]
         regions.append(_region(period.rewards, accrued, basis))
@@ -103,9 +105,8 @@ def _operator(bridge: Bridge, targets: Floats, basis: Basis) -> tuple[Floats, Fl
     residuals = np.hstack([targets[some], probed(some)]) - observed[some] @ coefficients.T
     weight = np.ones(len(residuals)) if bridge.weight is None else bridge.weight[some]
     noise = residuals.T * weight @ residuals / max(weight.sum(), 1) * bridge.inflation
-    operator = (coefficients @ basis.embedding.T).reshape(
-        -1, targets.shape[1], len(basis.embedding)
-    )
+    shape = -1, targets.shape[1], len(basis.embedding)
+    operator = (coefficients @ basis.embedding.T).reshape(shape)
     return operator.transpose(0, 2, 1), noise
 
 
@@ -116,7 +117,8 @@ def _pooled(plain: Floats, spread: Floats, noise: Floats, basis: Basis) -> Float
     Each family is shrunk as James and Stein would, but a slope that stands out alone is kept.
     """
     own, family = slice(basis.signs, None), basis.family
-    slopes, scale = plain[:, own], np.einsum("ayy->ay", noise)[:, : plain.shape[2]] + 1e-30
+    slopes = plain[:, own]
+    scale = np.einsum("ayy->ay", noise)[:, : plain.shape[2]] + 1e-30
     variance = (np.einsum("add->ad", spread)[:, own, None] + 1e-12) * scale[:, None]
     deviation = slopes - (slopes / variance).sum(axis=0) / (1 / variance).sum(axis=0)
     squares = (deviation**2 / variance).sum(axis=0) / max(len(slopes) - 1, 1)

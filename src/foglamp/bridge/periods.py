@@ -31,10 +31,8 @@ class _Rows:
 
     def bridges(self, steps: range) -> list[Bridge]:
         """One for each action."""
-        firsts, stop = (
-            range(0, len(self.design.edges) - 1, self.horizon),
-            min(steps.stop, self.last),
-        )
+        firsts = range(0, len(self.design.edges) - 1, self.horizon)
+        stop = min(steps.stop, self.last)
         return [self._bridge(first + steps.start, first + stop) for first in firsts]
 
     def _bridge(self, start: int, stop: int) -> Bridge:

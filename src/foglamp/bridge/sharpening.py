@@ -32,7 +32,8 @@ def sharpen(fit: Fit, value: Floats, influence: Floats, arrivals: Floats) -> tup
     probes = arrivals * matrix.T[np.r_[0, layout.observed : layout.observed + leading]]
     episode, sums, scales = fit.logs.episode[fit.design.order], [], []
     for bridge, targets, *_ in equations(fit, matrix[:, layout.state][:, :leading]):
-        residuals, own = bridge.residuals(targets[targets.any(axis=1)]), probes[:, bridge.block]
+        residuals = bridge.residuals(targets[targets.any(axis=1)])
+        own = probes[:, bridge.block]
         # Without the part to which the fit has already made the residuals orthogonal.
         free = bridge.weighted(own) - bridge.weights(bridge.weighted(own) @ bridge.observed)
         sums += [
@@ -50,7 +51,9 @@ def _regress_out(
     value: Floats, influence: Floats, sums: Floats, penalty: Floats
 ) -> tuple[Floats, Floats]:
     """Each fold's coefficients come from the others, so a gain is never one of hindsight."""
-    gram, cross, total = sums @ sums.T, sums @ influence.T, sums.sum(axis=1)
+    gram = sums @ sums.T
+    cross = sums @ influence.T
+    total = sums.sum(axis=1)
     # Equations that visibly fail would bring their bias in.
     if total @ ridge(gram, total, penalty) > len(sums) + 4 * np.sqrt(2 * len(sums)):
         return value, influence

@@ -101,7 +101,8 @@ class _Folds:
 
 def fit_stage_one(logs: Logs, features: RowFeatures, fold: Ints, *, select: bool) -> StageOne:
     """Without `select`, every direction counts as state, and a narrow ψ is used as it stands."""
-    folds, (controls, block) = fold_moments(logs, features, fold), features.widths(logs)
+    folds = fold_moments(logs, features, fold)
+    controls, block = features.widths(logs)
     actions, width = len(logs.actions), features.proxies.width
     proxies, outcomes = np.hsplit(np.eye(width + actions * logs.outcomes.shape[1]), [width])
     with_action = _Folds.partial(folds, controls, np.append(np.zeros(actions, int), block + 1))
@@ -121,7 +122,8 @@ def fit_stage_one(logs: Logs, features: RowFeatures, fold: Ints, *, select: bool
     if not select and features.instruments.width <= _FEW_INSTRUMENTS and logs.horizon == 1:
         predictors = _as_they_stand(controls, len(block))
 
-    state, covariance = state[:width], with_action.parts(with_action.total, proxies)[2]
+    state = state[:width]
+    covariance = with_action.parts(with_action.total, proxies)[2]
     return StageOne(
         state=state,
         noise=np.linalg.qr(covariance @ state, mode="complete")[0][:, state.shape[1] :],
@@ -135,7 +137,8 @@ def fit_stage_one(logs: Logs, features: RowFeatures, fold: Ints, *, select: bool
 
 def plain_stage_one(logs: Logs, features: RowFeatures) -> StageOne:
     """The paper's own: all of φ on all of ψ, which stage 2 then does for each action."""
-    (count, block), width = features.widths(logs), features.proxies.width
+    count, block = features.widths(logs)
+    width = features.proxies.width
     known = len(block)
     return StageOne(
         state=np.eye(width),
@@ -203,7 +206,8 @@ def _state_directions(
     root = np.linalg.cholesky(
         folds.parts(total, state[:, kept])[2] / total.weight + 1e-9 * np.eye(kept.sum())
     )
-    correlation, omitted = np.maximum(t[kept], 1), t[~kept].max(initial=0) + 1
+    correlation = np.maximum(t[kept], 1)
+    omitted = t[~kept].max(initial=0) + 1
     scale = np.sqrt(total.weight)
     return np.linalg.solve(root, state[:, kept].T).T, correlation / scale, float(omitted / scale)
 

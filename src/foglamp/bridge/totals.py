@@ -38,10 +38,8 @@ def measure_total(fit: Fit, controller: Controller, question: Question) -> Measu
     expect = partial(_expected_product, fit, moves_at, question)
     points = _points(fit, question, mean.value[outcome])
     spacing = question.spacing or points[1] - points[0]
-    count, period = (
-        len(points) // 2 if question.spacing else _MOST_FREQUENCIES,
-        len(points) * spacing,
-    )
+    count = len(points) // 2 if question.spacing else _MOST_FREQUENCIES
+    period = len(points) * spacing
     frequencies = 2 * np.pi * np.arange(1, count + 1) / period
 
     # Episodes without any cost make a jump, which no frequencies could draw.
@@ -72,16 +70,12 @@ def _points(fit: Fit, question: Question, mean: float) -> Floats:
     """An odd number of evenly spaced totals: every possible one, or else some that span the logged
     totals, both where they are and moved to the policy's `mean`."""
     if spacing := question.spacing:
-        return question.thresholds[0] + spacing * (
-            np.arange(len(question.thresholds) - 1 | 1) + 0.5
-        )
-    logged, (least, most) = (
-        question.in_logs(fit.logs),
-        np.array(question.ledger.range)[:, question.outcome],
-    )
-    moved = np.nan_to_num(mean) + (logged - logged.mean()) * max(
-        question.horizon / fit.logs.horizon, 1
-    )
+        count = len(question.thresholds) - 1 | 1
+        return question.thresholds[0] + spacing * (np.arange(count) + 0.5)
+    logged = question.in_logs(fit.logs)
+    least, most = np.array(question.ledger.range)[:, question.outcome]
+    stretch = max(question.horizon / fit.logs.horizon, 1)
+    moved = np.nan_to_num(mean) + (logged - logged.mean()) * stretch
     low, high = np.clip(
         [min(logged.min(), moved.min()), max(logged.max(), moved.max())], least, most
     )
@@ -99,7 +93,8 @@ def _doubted(found: Measurement, mean: Measurement, fit: Fit, question: Question
     )
     possible = x > question.ledger.range[0][outcome]
     over = partial(np.interp, xp=x[possible], fp=found.value[possible])
-    scaled, bias = found.influence / (chance or np.inf), np.hypot(uncovered, unreached)
+    scaled = found.influence / (chance or np.inf)
+    bias = np.hypot(uncovered, unreached)
     shifted = (over(x - 2 * bias) - over(x + 2 * bias)) / 4
     beyond = np.sqrt((shifted**2 - bias**2 * (scaled**2).sum(axis=1)).clip(0))
     missed, centre = _missed_ties(fit, outcome), mean.value[outcome]
@@ -134,7 +129,8 @@ def _spectrum(
     for wave, frequency in zip(waves, frequencies, strict=True):
         # Outcomes that cluster near evenly spaced values bring it back to life.
         own = _by_action(fit, question.outcome, frequency)
-        revived, faintest = (own > faintest + 0.2).any(), np.minimum(faintest, own)
+        revived = (own > faintest + 0.2).any()
+        faintest = np.minimum(faintest, own)
         if quiet < 3 or revived or len(frequencies) <= _ALWAYS_ALL:
             wave[:] = expect(partial(_turn, frequency)) - none
             quiet = (quiet + 1) * (abs(wave[0]) < max(1.5 * np.linalg.norm(wave[1:]), 0.003))
@@ -148,7 +144,8 @@ def _turn(frequency: float, amount: Values) -> Values:
 def _by_action(fit: Fit, outcome: int, frequency: float) -> Floats:
     """The size of one step's characteristic function among each action's rows, less its noise."""
     some = slice(None, None, len(fit.logs) // 20_000 + 1)
-    action, phase = fit.logs.action[some], frequency * fit.logs.outcomes[some, outcome]
+    action = fit.logs.action[some]
+    phase = frequency * fit.logs.outcomes[some, outcome]
     count, *parts = (
         np.bincount(action, weights, len(fit.logs.actions))
         for weights in (None, np.cos(phase), np.sin(phase))
@@ -174,7 +171,8 @@ def _expected_product(fit: Fit, moves_at: Controller, question: Question, factor
         flows.append(zip(real_flows, imaginary_flows, strict=True))
         mass = fit.onward((real + 1j * imaginary) * turn(discount))
 
-    ahead, influence = np.ones((1, len(fit.logs)), complex), np.zeros((2, len(fit.logs)))
+    ahead = np.ones((1, len(fit.logs)), complex)
+    influence = np.zeros((2, len(fit.logs)))
     for step in range(last, -1, -1):
         moves, fits = moves_at(step), []
         ending = factor(ledger.on_termination(step))[question.outcome]
@@ -189,6 +187,5 @@ def _expected_product(fit: Fit, moves_at: Controller, question: Question, factor
         ahead = values[0] + 1j * values[1]
     value = values[:, 0] @ fit.start
     by_episode = fit.by_episode(influence + fit.start * (values[:, 0] - value[:, None]))
-    return [1, 1j] @ np.column_stack(
-        [value, in_groups(by_episode, question.groups(fit.logs.episodes))]
-    )
+    by_group = in_groups(by_episode, question.groups(fit.logs.episodes))
+    return [1, 1j] @ np.column_stack([value, by_group])

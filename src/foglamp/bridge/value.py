@@ -42,7 +42,8 @@ class _Forward:
 def measure(fit: Fit, controller: Controller, ledger: Ledger) -> Measurement:
     """`controller` is on the design's rows."""
     moves_at = remembered(controller, ledger.horizon)
-    forward, errors = _forward(fit, moves_at, ledger), Errors(fit, ledger)
+    forward = _forward(fit, moves_at, ledger)
+    errors = Errors(fit, ledger)
     accrued = ledger.accrued(fit.logs, fit.design.order)[:, None]
 
     def noted(flow: Flow, moves: Moves, targets: Floats, *, earned: bool) -> tuple[Floats, Floats]:
@@ -54,7 +55,8 @@ def measure(fit: Fit, controller: Controller, ledger: Ledger) -> Measurement:
 
     ahead: Floats = np.zeros(0)
     for step in reversed(range(ledger.horizon)):
-        moves, ending = moves_at(step), ledger.on_termination(step)[:, None, None]
+        moves = moves_at(step)
+        ending = ledger.on_termination(step)[:, None, None]
         if flows := forward.rewards[step]:
             fits = (noted(f, moves, accrued[..., f.bridge.block], earned=True) for f in flows)
             earned = [*map(np.array, zip(*fits, strict=True))]
@@ -86,7 +88,9 @@ def _forward(fit: Fit, moves_at: Controller, ledger: Ledger) -> _Forward:
     mass, run, rows = fit.start[None], None, len(fit.logs)
     forward = _Forward([], [], np.zeros(rows), np.zeros(rows), np.zeros(ledger.horizon))
     for step, discount in enumerate(ledger.discounts):
-        period, moves, last = fit.period(step), moves_at(step), step == ledger.horizon - 1
+        period = fit.period(step)
+        moves = moves_at(step)
+        last = step == ledger.horizon - 1
         forward.arrivals[:] += mass.sum(axis=0)
         forward.survival[step] = mass.sum()
         arrival = arrive(fit, step, moves, mass)

@@ -31,7 +31,8 @@ class InTurn:
     def __str__(self) -> str:
         titled = zip([*self.names, "First minus second"], self.estimates, strict=False)
         tables = [f"{title}:\n{each.table()}" for title, each in titled]
-        last, notes = self.estimates[-1], (note for each in self.estimates for note in each.notes)
+        last = self.estimates[-1]
+        notes = (note for each in self.estimates for note in each.notes)
         return "\n".join([f"Expected values ({last.scope()})", *tables, last.remarks(*notes)])
 
 

@@ -5,7 +5,7 @@ from contextlib import closing, redirect_stdout
 from pathlib import Path
 from typing import Annotated, Any
 
-from typer import Argument, Option, Typer
+from typer import Argument, Exit, Option, Typer
 
 import foglamp as fl
 from foglamp.cli import parsing
@@ -31,6 +31,23 @@ app = Typer(
 )
 
 _POLICY = "always:ACTION, logged, column:NAME, FILE.npz or module:function."
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        from importlib.metadata import version
+
+        print(version("foglamp"))
+        raise Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[
+        bool, Option("--version", callback=_print_version, help="Print the version.")
+    ] = False,
+) -> None:
+    """Those that come before a subcommand."""
 
 
 @app.command()

@@ -18,8 +18,10 @@ _BUDGET = 0.6
 def run_demo(folder: Path, episodes: int, seed: int) -> str:
     clinic = Clinic()
     roles = clinic.roles
-    (visits, roles_file), saved = write_clinic(folder, episodes, seed), folder / "policy.npz"
-    logs, budgets = fl.read_logs(visits, roles=roles_file), {"harm": _BUDGET}
+    visits, roles_file = write_clinic(folder, episodes, seed)
+    saved = folder / "policy.npz"
+    logs = fl.read_logs(visits, roles=roles_file)
+    budgets = {"harm": _BUDGET}
     result = fl.learn(logs, budgets=budgets, seed=seed)
     result.policy.save(saved)
     naive_logs = fl.read_logs(
@@ -65,7 +67,8 @@ The job: the most wellbeing, with expected harm of at most {_BUDGET} a patient.
 {table}
 
 Brackets are 95% intervals. "Ignoring the confounding" is the same method with every
-observation as a covariate. The best possible policy within this budget earns 2.80.
+observation as a covariate. The doctors are over the budget. The best possible policy
+within it earns 2.80.
 
 To do the same on your own file, copy {roles_file}, name your columns in it, and adapt:
 

@@ -40,7 +40,9 @@ def _learned_pilot(policy: Policy, interface: Interface, rng: np.random.Generato
     if bool(policy.actions) != bool(interface.actions):
         raise PolicyError("Of the policy and the environment, only one has continuous actions.")
     index = {label: action_index(label, interface.actions) for label in policy.actions}
-    choices, actor, advised = interface.choices, policy.start(seed=rng), None
+    choices = interface.choices
+    actor = policy.start(seed=rng)
+    advised = None
     if not (named := set(policy.uses) <= set(interface.columns)):
         require_order("observation", policy.roles.observed, tuple(interface.columns))
     require_order("action", policy.roles.action_columns, choices.columns)
@@ -110,7 +112,8 @@ def estimate_of(trials: Sequence[Trial], logs: Logs, ledger: Ledger, level: floa
     if trials:
         own = logs.select(np.arange(logs.episodes) >= logs.episodes - len(trials))
         return Played(own).estimates(ledger, level, [Logged()])[0]
-    middle, none = np.mean(ledger.range, axis=0), np.zeros(ledger.size)
+    middle = np.mean(ledger.range, axis=0)
+    none = np.zeros(ledger.size)
     nothing = Measurement(value=middle, influence=none[:, None], above=none, below=none)
     return report(
         nothing,

@@ -49,7 +49,8 @@ class Played(Model):
         for row in np.flatnonzero(logs.terminated & (logs.step < ledger.horizon - 1)):
             accrued[:, row] += ledger.on_termination(logs.step[row])
         totals = logs.by_episode(accrued)
-        value, top = totals.mean(axis=1), np.append(totals[0].max(), ledger.range[1][1:])
+        value = totals.mean(axis=1)
+        top = np.append(totals[0].max(), ledger.range[1][1:])
         return Measurement(
             value=value,
             influence=(totals - value[:, None]) / np.sqrt(count * max(count - 1, 1)),

@@ -1,7 +1,6 @@
 """Running a Gymnasium environment, single or vector, and recording what happens."""
 
 from collections.abc import Callable, Iterator, Mapping
-from math import isfinite
 from typing import Any
 
 import gymnasium as gym
@@ -9,6 +8,7 @@ import numpy as np
 from gymnasium.vector import AutoresetMode, VectorEnv
 from gymnasium.vector.utils import concatenate, create_empty_array, iterate
 
+from foglamp.environments.outcomes import read_outcomes
 from foglamp.environments.spaces import Interface
 from foglamp.environments.trials import Trial
 from foglamp.errors import EnvError, listing
@@ -21,7 +21,9 @@ Pilot = Callable[[Trial], Any]
 class Rig:
     def __init__(self, env: Any, costs: tuple[str, ...] | None, horizon: int | None) -> None:
         """With `costs` None, there is one named "cost" if the environment reports it."""
-        self._env, self._vector, self.costs = env, isinstance(env, VectorEnv), costs
+        self._env = env
+        self._vector = isinstance(env, VectorEnv)
+        self.costs = costs
         if taken := {"reward", "steps", "finished"}.intersection(costs or ()):
             raise EnvError(f"A cost cannot be named {listing(taken)}. Give it another key in info.")
         prefix = "single_" if self._vector else ""
@@ -95,29 +97,17 @@ class Rig:
         if not isinstance(info, Mapping):
             raise EnvError(f"A step's last item must be a dictionary, not {info!r}.")
         if self.costs is None:
-            self.costs, self._guessed = (
-                ("cost",) if cost is not None or "cost" in info else (),
-                True,
-            )
+            self.costs = ("cost",) if cost is not None or "cost" in info else ()
+            self._guessed = True
         if self._guessed and "cost" in info and not self.costs:
             raise EnvError("Some steps' info has a cost, and some has none. Report it even when 0.")
-        if cost is not None and "cost" in self.costs and info.get("cost", cost) != cost:
-            raise EnvError(
-                f"A step's third item is {cost!r}, but its info's cost is {info['cost']!r}."
-            )
-        lacking = [name for name in self.costs if name not in info]
-        if len(lacking) > (cost is not None):
-            raise EnvError(
-                f"A step's info has no cost {listing(lacking)}. It holds {listing(info)}. Every"
-                " step must report each cost, even when it is 0."
-            )
-        given = {"reward": reward} | {name: info.get(name, cost) for name in self.costs}
-        outcomes = [_number(name, value) for name, value in given.items()]
+        outcomes = read_outcomes(self.costs, reward, cost, info)
         trial.actions.append(action)
         trial.outcomes.append(outcomes)
         trial.terminated = bool(terminated)
         trial.finished = bool(terminated or truncated) or len(trial) == self._cut
-        self.longest, self._truncates = max(self.longest, len(trial)), self._truncates or truncated
+        self.longest = max(self.longest, len(trial))
+        self._truncates = self._truncates or truncated
         if len(trial) == MOST_STEPS and not trial.finished:
             raise EnvError(f"An episode ran for {MOST_STEPS:,} steps. Give horizon=, up to that.")
         return bool(terminated or truncated)
@@ -171,15 +161,3 @@ def _lane_info(infos: Mapping[str, Any], lane: int) -> dict[str, Any]:
         and not key.startswith("_")
         and infos.get(f"_{key}", [True] * (lane + 1))[lane]
     }
-
-
-def _number(name: str, value: Any) -> float:
-    try:
-        number = value if type(value) is float else np.asarray(value, float).item()
-    except (TypeError, ValueError):
-        number = np.nan
-    if not isfinite(number):
-        raise EnvError(
-            f"The environment gave {value!r} as a step's {name}. It must be a finite number."
-        )
-    return number

@@ -89,9 +89,8 @@ def from_logs(logs: Logs, interface: Interface, costs: tuple[str, ...]) -> list[
         for name, labels in zip(names, interface.columns.values(), strict=True)
     ]
     if interface.actions and logs.actions:
-        action: Values = np.array([action_index(a, interface.actions) for a in logs.actions])[
-            logs.action
-        ]
+        index = np.array([action_index(label, interface.actions) for label in logs.actions])
+        action: Values = index[logs.action]
     elif (
         logs.action_bounds.shape == interface.action_bounds.shape
         and not outside(logs.action, *interface.action_bounds).any()

@@ -38,9 +38,8 @@ class Boxes:
     @classmethod
     def of(cls, boxes: list[Box]) -> "Boxes":
         padded = [[*box, *[(0, 0, 0)] * (_MOST_SIDES - len(box))] for box in boxes]
-        column, threshold, sign = np.reshape(padded, (len(boxes), _MOST_SIDES, 3)).transpose(
-            2, 0, 1
-        )
+        sides = np.reshape(padded, (len(boxes), _MOST_SIDES, 3))
+        column, threshold, sign = sides.transpose(2, 0, 1)
         return cls(column=column.astype(int), threshold=threshold, sign=sign.astype(int))
 
     def __len__(self) -> int:
@@ -128,7 +127,8 @@ def _best_prefix(values: Floats, ends: Ints, rows: int) -> tuple[float, int]:
     starts = np.append(0, ends[::stride])
     before = np.vstack([0 * values[0], np.add.reduceat(values, starts)[:-1]]).cumsum(axis=0)
     first = max(int(_gain(before.T, starts, rows).argmax()) - 1, 0)
-    near, start = ends[max(first - 1, 0) * stride :][: 2 * stride + 1], starts[first]
+    near = ends[max(first - 1, 0) * stride :][: 2 * stride + 1]
+    start = starts[first]
     near = near[near > start]
     if not len(near):
         return 0.0, 0
@@ -150,7 +150,8 @@ def _pairs(points: Floats, cuts: list[Floats], found: list[Box], left: Floats) -
     del halves[_MOST_HALVES:]
     boxes = [box for box in found if len(box) > 1][-_SHORTLIST:]
     some = slice(None, None, len(points) // _PAIR_ROWS + 1)
-    inside, left = Boxes.of(halves + boxes)(points[some]).astype(np.float32), left[:, some]
+    inside = Boxes.of(halves + boxes)(points[some]).astype(np.float32)
+    left = left[:, some]
 
     def quadrants(weight: Floats) -> Floats:
         """Σ weight over (first, second), (first, not second) and (neither)."""
@@ -196,4 +197,5 @@ def _significant(boxes: list[Box], points: Floats, features: Floats, left: Float
             return
         yield boxes[best]
         overlap = gram[best] / gram[best, best]
-        sums, gram = sums - np.outer(sums[:, best], overlap), gram - np.outer(gram[best], overlap)
+        sums = sums - np.outer(sums[:, best], overlap)
+        gram = gram - np.outer(gram[best], overlap)

@@ -104,7 +104,12 @@ class Features:
 
     @property
     def width(self) -> int:
-        return self.sharp_width + len(self.ramps or ()) + len(self.gaussian or ())
+        return self.linear_width + sum(map(len, self._maps))
+
+    @property
+    def _maps(self) -> list[Boxes | Ramps | Gaussian]:
+        """Of the linear terms."""
+        return [each for each in (self.boxes, self.ramps, self.gaussian) if each]
 
     def __call__(
         self, columns: Mapping[str, Column], rows: int, given: Floats | None = None
@@ -112,9 +117,7 @@ class Features:
         linear = encode(self.encodings, columns, rows)
         if self.trend is not None and given is not None:
             linear = (self.trend.T @ join(linear, given).T).T
-        return join(
-            linear, *(more(linear) for more in (self.boxes, self.ramps, self.gaussian) if more)
-        )
+        return join(linear, *(each(linear) for each in self._maps))
 
 
 def fit_features(
@@ -127,7 +130,7 @@ def fit_features(
     given: Features | None = None,
 ) -> Features:
     """Scales come from all rows, landmarks from a sample."""
-    curved = kernel == "gaussian"
+    curved = kernel != "linear"
     encodings = tuple(fit_encoding(name, columns[name], tame=curved) for name in names)
     if not (curved and names):
         return Features(encodings=encodings, gaussian=None)

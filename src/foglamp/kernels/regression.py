@@ -37,7 +37,8 @@ def sigmoid(score: Array) -> Array:
 def least_squares(
     features: Floats, targets: Floats, weight: Floats, block: Ints
 ) -> list[Posterior]:
-    gram, cross = Moments.of(features, weight).gram, features.T * weight @ targets
+    gram = Moments.of(features, weight).gram
+    cross = features.T * weight @ targets
     totals, rows = weight @ targets**2, weight.sum() + 1e-9
     found = []
     for some in np.array_split(np.arange(len(totals)), min(len(totals), _MOST_PRIORS) or 1):

@@ -85,11 +85,15 @@ def fit_dictionary(
     left, right = (np.hstack(side) for side in zip(*blocks, strict=True))
 
     curved = np.hstack([state, action / 2])
-    centres, bandwidth, pairs = np.zeros((landmarks, len(curved))), 1.0, left.shape[1]
+    centres = np.zeros((landmarks, len(curved)))
+    bandwidth = 1.0
+    pairs = left.shape[1]
     basis = np.diag(np.arange(pairs + landmarks) < pairs).astype(float)
     if gaussian := fit_gaussian(x @ curved, landmarks, rng):
         # Landmarks are kept in x's own terms, so that they follow a change in the metric.
-        found, bandwidth, mean = len(gaussian.landmarks), gaussian.bandwidth, x.mean(axis=0)
+        found = len(gaussian.landmarks)
+        bandwidth = gaussian.bandwidth
+        mean = x.mean(axis=0)
         centres[:found] = mean
         centres[:found, 1:] += (gaussian.landmarks - mean @ curved) @ np.linalg.pinv(curved[1:])
         basis[pairs:, pairs:][:found, : len(gaussian)] = gaussian.basis

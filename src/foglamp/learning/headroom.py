@@ -46,7 +46,8 @@ class Headroom:
         return np.sqrt(2) * NormalDist().inv_cdf(_POWER ** (1 / max(len(self.names), 1)))
 
     def __call__(self, policy: Policy) -> Need:
-        measured, costs = self.judge.measure(self.ledger, policy)[0][0], self.costs
+        measured = self.judge.measure(self.ledger, policy)[0][0]
+        costs = self.costs
         error = np.sqrt(measured.variances["sampling"][costs])
         needed = measured.limits(self.level)[1][costs] + self.room * error
         return Need(measured.value[costs], error, np.nan_to_num(needed, nan=np.inf))

@@ -11,7 +11,8 @@ from foglamp.results.pages import cautions, subject
 
 if TYPE_CHECKING:
     from foglamp.learning.frontier import Frontier
-    from foglamp.learning.result import Result, TrainingResult, TreeResult
+    from foglamp.learning.online.result import TrainingResult
+    from foglamp.learning.result import Result, TreeResult
 
 _VERDICTS = {
     "met": "Episodes that the search never saw show every budget to be kept.",

@@ -5,12 +5,10 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any, Self
 
-from foglamp.arrays import Values
 from foglamp.errors import FoglampError, listing, require_number
 from foglamp.interval import Interval
 from foglamp.learning import pages
 from foglamp.learning.frontier import Frontier
-from foglamp.logs.episodes import Logs
 from foglamp.policies.learned import Policy
 from foglamp.policies.shield import Window
 from foglamp.report.page import Page
@@ -101,9 +99,9 @@ class Result(Reportable):
                 "A frontier is for a result of learn, and a cost without a window limit. Those"
                 f" here are: {listing(self.tradable)}."
             )
-        amounts = (
-            [] if budgets is None else list(budgets) if isinstance(budgets, Iterable) else [budgets]
-        )
+        if budgets is None:
+            return self.study.frontier(cost, None)
+        amounts = list(budgets) if isinstance(budgets, Iterable) else [budgets]
         for amount in amounts:
             require_number("Each of a frontier's budgets", amount)
         return self.study.frontier(cost, amounts or None)
@@ -133,9 +131,9 @@ class Result(Reportable):
         lines += [f"Hard limit: {words}" for words in self.hard_limits]
         lines += [f"The learned policy, on held-out data ({self.estimate.scope()}):"]
         lines += [self.estimate.table()]
-        return lines + (
-            ["Minus the logging policy:", self.improvement.table()] if self.improvement else []
-        )
+        if self.improvement:
+            lines += ["Minus the logging policy:", self.improvement.table()]
+        return lines
 
     def limit(self, name: str) -> str:
         """A cost's budget, in words."""
@@ -172,54 +170,3 @@ class TreeResult(Result):
             *(f"The full policy{verdict} minus this tree:", self.given_up.table()),
             *("The tree:", textwrap.indent(repr(self.policy), "  ")),
         ]
-
-
-@dataclass(frozen=True, kw_only=True, repr=False)
-class TrainingResult(Result):
-    """The estimate rests on fresh episodes, which training never saw."""
-
-    logs: Logs
-    """Every step that training learned from."""
-    curve: dict[str, Values]
-    """For each episode of training: the "steps" taken by its end, its "reward" and its costs."""
-    cost_spent: dict[str, float]
-    """In training."""
-    verdict_steps: int
-    verdict_cost: dict[str, float]
-    seed: int
-
-    @property
-    def steps(self) -> int:
-        return int(self.curve["steps"].max(initial=0))
-
-    @property
-    def settings(self) -> dict[str, Any]:
-        return {
-            "steps of training": self.steps,
-            "steps of checking": self.verdict_steps,
-            "seed": self.seed,
-        }
-
-    def to_dict(self, *, diagnostics: bool = True) -> dict[str, Any]:
-        return super().to_dict(diagnostics=diagnostics) | {
-            "steps": self.steps,
-            "cost_spent": self.cost_spent,
-            "verdict_steps": self.verdict_steps,
-            "verdict_cost": self.verdict_cost,
-            "curve": {name: values.tolist() for name, values in self.curve.items()},
-        }
-
-    def _page(self, *, full: bool) -> Page:
-        return pages.result(self, full, [pages.training(self)] if full else [])
-
-    def __repr__(self) -> str:
-        def spent(steps: int, costs: dict[str, float]) -> str:
-            return ", ".join(
-                [f"{steps:,} steps", *(f"{name} {c:,.4g}" for name, c in costs.items())]
-            )
-
-        return (
-            f"Spent on training: {spent(self.steps, self.cost_spent)}\n"
-            f"Spent on checking: {spent(self.verdict_steps, self.verdict_cost)}\n"
-            + super().__repr__()
-        )

@@ -56,7 +56,8 @@ class Split:
         if self._allowed:
             self._allowed.room(sample.columns, len(sample), None)
         self._level = joint_level(study.level, len(study.budgets) * policies)
-        self.windows, self.rng = windows_in(study.budgets), np.random.default_rng(study.seed)
+        self.windows = windows_in(study.budgets)
+        self.rng = np.random.default_rng(study.seed)
         share = _HELD_OUT_FOR_VERDICT if study.budgets else _HELD_OUT
         self._held_out = self.rng.permutation(sample.episodes) < share * sample.episodes
 

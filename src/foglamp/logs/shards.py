@@ -79,8 +79,10 @@ class ShardedLogs:
     @cached_property
     def extent(self) -> Extent:
         """Its horizon is the longest that every shard reaches."""
-        parts, plain = [shard.extent for shard in self.shards], self.roles.outcomes
-        low, high = np.min([p.low for p in parts], axis=0), np.max([p.high for p in parts], axis=0)
+        parts = [shard.extent for shard in self.shards]
+        plain = self.roles.outcomes
+        low = np.min([p.low for p in parts], axis=0)
+        high = np.max([p.high for p in parts], axis=0)
         flags = [(plain.index(name), over) for name, over in self.shards[0].flags.values()]
         missing = {n: sum(p.missing.get(n, 0) for p in parts) for n in self.roles.observations}
         return Extent(

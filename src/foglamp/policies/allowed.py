@@ -74,7 +74,8 @@ class Allowed:
         for rule, situation in zip(active.T, self.situations, strict=True):
             for each in situation:
                 rule &= each.holds(columns[each.column])
-        labels, shape = bool(self.coding.actions), (rows, self.coding.action_width)
+        labels = bool(self.coding.actions)
+        shape = (rows, self.coding.action_width)
         last = np.broadcast_to((0 if labels else np.nan) if last is None else last, shape)
         room, fault = (self.fence.labels if labels else self.fence.amounts)(active, last)
         if (fault >= _BARRED).any():
@@ -122,8 +123,10 @@ def _rule(limit: Never, about: list[Comparison], names: tuple[str, ...], coding:
         raise FoglampError(
             f"The limit {str(limit)!r} needs {needed} on the action: {listing(names)}."
         )
-    left, column = np.repeat([[-1.0], [1.0]], len(names), axis=1), names.index(about[0].column)
-    edge, above = coding.action(np.full(len(names), about[0].number))[column], ">" in about[0].sign
+    left = np.repeat([[-1.0], [1.0]], len(names), axis=1)
+    column = names.index(about[0].column)
+    edge = coding.action(np.full(len(names), about[0].number))[column]
+    above = ">" in about[0].sign
     inside = edge - _inset(coding)[column] * (1 if above else -1)
     if "=" not in about[0].sign:  # An edge at the very bound then still leaves that bound.
         inside = max(inside, min(edge, -1)) if above else min(inside, max(edge, 1))

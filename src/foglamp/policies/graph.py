@@ -139,7 +139,8 @@ class GraphActor(Actor[Memory]):
         taken = memory.advice
         if previous_action is not None:
             taken = chances(previous_action, policy.actions, size).argmax(axis=0)
-        node, x = memory.edges[taken, np.arange(size)], policy.observer(columns, size)
+        node = memory.edges[taken, np.arange(size)]
+        x = policy.observer(columns, size)
 
         left, within = policy.room(
             columns, size, taken if memory.step or previous_action is not None else None

@@ -98,9 +98,8 @@ class Routes(Moves):
         action, node = np.divmod(
             np.arange((self.actions[-1] + 1) * self.next_nodes), self.next_nodes
         )
-        return (self.actions.searchsorted(action) * self.next_nodes + node).take(
-            self.table[:, rows]
-        )
+        renumbered = self.actions.searchsorted(action) * self.next_nodes + node
+        return renumbered.take(self.table[:, rows])
 
 
 Controller = Callable[[int], Moves]

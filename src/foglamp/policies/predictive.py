@@ -134,7 +134,8 @@ class StateActor(Actor[Memory]):
 
     def __init__(self, policy: StatePolicy, batch: int | None, seed: Any) -> None:
         super().__init__(batch, seed)
-        self.policy, self._memory = policy, Memory(0, np.zeros(0), np.zeros(0), True, True, False)
+        self.policy = policy
+        self._memory = Memory(0, np.zeros(0), np.zeros(0), True, True, False)
         self._reads_all = policy.uses == policy.roles.observed
 
     def act(self, observation: Any, *, previous_action: Any = None) -> Any:
@@ -155,8 +156,10 @@ class StateActor(Actor[Memory]):
         return self._advice()
 
     def saw(self, observation: Any) -> bool:
-        filter, seen = self.policy.operators.filter, self._coded(observation)[0]
-        low, high = filter.low[filter.observed], filter.high[filter.observed]
+        filter = self.policy.operators.filter
+        seen = self._coded(observation)[0]
+        low = filter.low[filter.observed]
+        high = filter.high[filter.observed]
         last = self._memory.state[..., filter.observed]
         return self.step > 0 and np.allclose(seen.clip(low, high), last.clip(low, high), 0, 1e-12)
 
@@ -196,9 +199,8 @@ class StateActor(Actor[Memory]):
             return np.array(policy.actions)[index] if self._batched else policy.actions[index]
         advice = (policy.allowed or policy.coding).amounts(action)
         if policy.template is not None:
-            return advice.astype(policy.template.dtype).reshape(
-                action.shape[:-1] + policy.template.shape
-            )
+            shape = action.shape[:-1] + policy.template.shape
+            return advice.astype(policy.template.dtype).reshape(shape)
         if self._memory.bare and advice.shape[-1] == 1:
             return advice[:, 0] if self._batched else advice.item()
         return advice

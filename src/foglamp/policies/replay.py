@@ -13,7 +13,8 @@ _MOST_ROWS = 20_000
 
 def replay(policy: AnyPolicy, logs: Logs, horizon: int) -> tuple[Ints, Values]:
     """A sample of the rows, and the policy's action in each, as logs hold actions."""
-    horizon, rng = min(horizon, logs.horizon), np.random.default_rng(0)
+    horizon = min(horizon, logs.horizon)
+    rng = np.random.default_rng(0)
     lengths = np.bincount(logs.episode)
     some = rng.permutation(logs.episodes)[: _MOST_ROWS // horizon]
     steps = np.arange(horizon)[:, None]

@@ -41,7 +41,8 @@ def shield(
         options, distance = _options(policy, action[risky], score[risky])
         if room is not None and not policy.actions:
             options = options.clip(*room[:, risky, None])
-        options, distance = options.repeat(len(holds), axis=1), distance.repeat(len(holds), axis=1)
+        options = options.repeat(len(holds), axis=1)
+        distance = distance.repeat(len(holds), axis=1)
         over = _excess(
             policy,
             state[risky].repeat(distance.shape[1], axis=0),
@@ -80,11 +81,14 @@ def _simulate(
     costs = [policy.roles.outcomes.index(name) for name in windows]
     lengths, limits = np.array([(each.steps, each.at_most) for each in windows.values()]).T
     plans = len(state)
-    state, first = state.repeat(_PARTICLES, axis=0), first.repeat(_PARTICLES, axis=0)
+    state = state.repeat(_PARTICLES, axis=0)
+    first = first.repeat(_PARTICLES, axis=0)
     hold = hold.repeat(_PARTICLES)
     # The same draws for every plan and at every call, so that the policy stays deterministic.
-    rng, (observed, groups) = np.random.default_rng(0), operators.groups.shape
-    alive, risk = np.ones((len(state), 1)), np.zeros((len(state), len(costs)))
+    rng = np.random.default_rng(0)
+    observed, groups = operators.groups.shape
+    alive = np.ones((len(state), 1))
+    risk = np.zeros((len(state), len(costs)))
     for ahead in range(int(min(lengths.max(), left))):
         own = policy.preferred(policy.score(state, left - ahead)) if ahead else first
         x, features = operators.filter.pair(state, np.where(ahead < hold[:, None], first, own))

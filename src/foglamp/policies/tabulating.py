@@ -24,7 +24,8 @@ class Tabulated:
 def tabulate(policy: StatePolicy, logs: Logs) -> Tabulated:
     """For finite actions."""
     states, in_logs = policy.states_in(logs), policy.actions_in(logs)
-    room, memory = None, states[:, policy.operators.filter.observed.stop :]
+    room = None
+    memory = states[:, policy.operators.filter.observed.stop :]
     if policy.allowed:
         last = lagged(policy.coding.action(np.argsort(in_logs)[logs.action]), logs.step, 1)
         room = policy.allowed.room(policy.columns_in(logs), len(logs), last)[0]

@@ -147,7 +147,8 @@ class TreePolicy(Policy):
         if isinstance(node, Leaf):
             yield indent + self._words(node)
             return
-        condition, encoding = node.condition, self.encodings.get(node.condition.column)
+        condition = node.condition
+        encoding = self.encodings.get(node.condition.column)
         empty = encoding and encoding.seen_missing and condition.kind != "missing"
         yield f"{indent}{word} {condition}{' (no, if it is missing)' if empty else ''}:"
         yield from self._lines(node.yes, "if", indent + "    ")
@@ -182,10 +183,13 @@ class TreeActor(Actor[Memory]):
     def __init__(self, policy: TreePolicy, batch: int | None, seed: Any) -> None:
         super().__init__(batch, seed)
         none = np.zeros(0, bool)
-        self.policy, self._memory = policy, Memory(0, none, none, none, "", True)
+        self.policy = policy
+        self._memory = Memory(0, none, none, none, "", True)
 
     def act(self, observation: Any, *, previous_action: Any = None) -> Any:
-        policy, columns, size = self.policy, self._columns(observation), self._size
+        policy = self.policy
+        columns = self._columns(observation)
+        size = self._size
         last = self._memory.action if self.step else None
         if previous_action is not None and policy.allowed and policy.allowed.remembers:
             bounds = policy.allowed.coding.action_bounds
@@ -193,7 +197,8 @@ class TreeActor(Actor[Memory]):
         action, supported, within = policy.decide(columns, np.full(size, self.step), last)
         for name, column in columns.items():
             supported &= policy.encodings[name].familiar(column)
-        seen, bare = archive.fingerprint(columns), not isinstance(observation, np.ndarray)
+        seen = archive.fingerprint(columns)
+        bare = not isinstance(observation, np.ndarray)
         self._memory = Memory(self.step + 1, action, supported, within, seen, bare)
         return self._decision().action
 

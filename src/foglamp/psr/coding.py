@@ -60,9 +60,8 @@ class Coding:
     def _amounts(self) -> tuple[Floats, Floats]:
         """A little short, so that rounding cannot pass a bound."""
         low, high = self.action_bounds
-        return (low + high) / 2, (high - low) / 2 - 4 * np.spacing(
-            np.abs(self.action_bounds).max(axis=0)
-        )
+        rounding = 4 * np.spacing(np.abs(self.action_bounds).max(axis=0))
+        return (low + high) / 2, (high - low) / 2 - rounding
 
 
 def fit_coding(logs: Logs, names: tuple[str, ...]) -> Coding:

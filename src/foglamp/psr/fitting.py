@@ -107,7 +107,8 @@ def _evidence(width: int, record: Record, dictionary: Dictionary) -> tuple[Float
 
 def _fit_memory(known: Floats, memory: Floats, block: Ints) -> tuple[Floats, Floats]:
     """The next memory, given the features and then the evidence. It starts without Gaussians."""
-    linear, evidence = np.flatnonzero(block < 2), np.arange(len(block), known.shape[1])
+    linear = np.flatnonzero(block < 2)
+    evidence = np.arange(len(block), known.shape[1])
     gram, cross = known.T @ known, known.T @ memory
     penalty = np.where(block[linear] == 0, 0.01, 1.0)
     # The extended operator predicts the memory and the evidence together.
@@ -135,7 +136,8 @@ def _fit_observations(
 def _fit_links(
     features: Floats, record: Record, dictionary: Dictionary
 ) -> tuple[list[Posterior], Links]:
-    low, span = record.outcomes.min(axis=0), np.ptp(record.outcomes, axis=0)
+    low = record.outcomes.min(axis=0)
+    span = np.ptp(record.outcomes, axis=0)
     shares = (record.outcomes - low) / np.where(span > 0, span, 1)
     squashed = (span > 0) & (np.mean([shares == 0, shares == 1], axis=1).max(axis=0) >= _OFTEN)
     fits = [

@@ -121,16 +121,19 @@ def _simulate(
         return np.concatenate([half, -half])
 
     (observed, groups), filter = operators.groups.shape, operators.filter
-    state, alive = np.tile(state, (_PARTICLES, 1)), np.ones(_PARTICLES)
+    state = np.tile(state, (_PARTICLES, 1))
+    alive = np.ones(_PARTICLES)
     errors = normal(operators.doubt.shape[1], observed)
     for action in plan:
         x, features = filter.pair(state, np.tile(action, (_PARTICLES, 1)))
-        mean, outcomes = features @ operators.prediction, operators.links(features)
+        mean = features @ operators.prediction
+        outcomes = operators.links(features)
         error = np.einsum("pd,pdo->po", features @ operators.doubt, errors).clip(-9, 9)
         drawn, _ = operators.observe(
             mean, normal(observed) + error, rng.random((_PARTICLES, groups))
         )
-        state, staying = filter.update(x, features, drawn), alive * (1 - outcomes[:, -1].clip(0, 1))
+        state = filter.update(x, features, drawn)
+        staying = alive * (1 - outcomes[:, -1].clip(0, 1))
         yield mean, drawn, staying, outcomes, operators.links.draw(features, rng), alive
         alive = staying
 
@@ -138,7 +141,8 @@ def _simulate(
 def _summary(particles: Sequence[Floats], level: float) -> Floats:
     """(mean, low, high) × columns."""
     means, draws, weight = particles
-    weight, tails = weight + 1e-300, [0.5 - level / 2, 0.5 + level / 2]
+    weight = weight + 1e-300
+    tails = [0.5 - level / 2, 0.5 + level / 2]
     ends = [np.quantile(each, tails, weights=weight, method="inverted_cdf") for each in draws.T]
     return np.vstack([weight @ means / weight.sum(), np.reshape(ends, (-1, 2)).T])
 

@@ -43,7 +43,9 @@ class Dynamics:
 
     def updated(self, logs: Logs, rng: np.random.Generator) -> "Dynamics":
         """The same filter, with everything else fitted anew."""
-        record, states, old = Record.of(logs, self.coding), self.states_in(logs), self.operators
+        record = Record.of(logs, self.coding)
+        states = self.states_in(logs)
+        old = self.operators
         new = complete(self.dictionary, old.filter, None, record, states, old.groups, rng)
         return replace(self, operators=new, record=record, states=states)
 

@@ -39,7 +39,8 @@ class Links:
 
     def _share(self, features: Array) -> Array:
         """Of the span. A better policy may somewhat pass the best that was seen."""
-        xp, score = features.__array_namespace__(), features.dot(self.weights)
+        xp = features.__array_namespace__()
+        score = features.dot(self.weights)
         return xp.where(self.squashed > 0, sigmoid(score), score.clip(0, 1.25))
 
 

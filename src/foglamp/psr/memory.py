@@ -105,7 +105,8 @@ class _Past:
         return join(self.seen[rows, :0], *(self.at(rows, lag + 1) for lag in range(window)))
 
     def project(self, directions: Floats, window: int) -> Floats:
-        rows, parts = np.arange(len(self.step)), np.split(directions, window)
+        rows = np.arange(len(self.step))
+        parts = np.split(directions, window)
         return np.sum([self.at(rows, lag + 1) @ part for lag, part in enumerate(parts)], axis=0)
 
 

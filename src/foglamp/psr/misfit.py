@@ -61,7 +61,8 @@ class Start(NamedTuple):
     @property
     def shapes(self) -> list[tuple[int, ...]]:
         """Of the offset's parts: the memory's weights, the readouts, first states, the metric."""
-        room, curved = len(self.live), self.filter.features.metric.shape[1]
+        room = len(self.live)
+        curved = self.filter.features.metric.shape[1]
         first = len(self.filter.first), room
         return [(len(self.recall), room), self.readouts.mean.shape, first, (curved, curved)]
 
@@ -71,8 +72,10 @@ def _assemble(start: Start, offset: Array) -> tuple[Filter, Array, Array]:
     old, fit, room = start.filter, start.readouts, len(start.live)
     parts = jnp.split(offset, np.cumsum([np.prod(shape) for shape in start.shapes])[:-1])
     recall, readouts, first, stretch = map(jnp.reshape, parts, start.shapes)
-    recall, first = start.recall @ recall * start.live, start.pace * first * start.live
-    stretch, weights = start.pace * stretch, fit.mean + jnp.einsum("tij,tj->ti", fit.root, readouts)
+    recall = start.recall @ recall * start.live
+    first = start.pace * first * start.live
+    stretch = start.pace * stretch
+    weights = fit.mean + jnp.einsum("tij,tj->ti", fit.root, readouts)
     transition, gain = jnp.split(recall, [len(start.basis)])
     metric = old.features.metric @ (jnp.eye(len(stretch)) + stretch)
     new = replace(
@@ -90,7 +93,8 @@ def _misfit(offset: Array, start: Start, lanes: Lanes, share: Array) -> tuple[Ar
     """The negative log-posterior, with a `share` of the priors'. Beside it, that of the held-out
     rows, and the errors in the observations."""
     filter, readouts, penalty = _assemble(start, offset)
-    observed, noise = lanes.observation.shape[-1], start.readouts.noise
+    observed = lanes.observation.shape[-1]
+    noise = start.readouts.noise
 
     def advance(state: Array, row: Lanes) -> tuple[Array, tuple[Array, Array]]:
         state = jnp.where(row.begins, filter.begin(row.observation), state)

@@ -70,7 +70,8 @@ class Filter:
 
     def run(self, observation: Floats, action: Floats, step: Ints) -> Floats:
         """The state in each row of some episodes, which are filtered side by side."""
-        states, rows = np.empty((len(step), len(self.low))), np.flatnonzero(step == 0)
+        states = np.empty((len(step), len(self.low)))
+        rows = np.flatnonzero(step == 0)
         states[rows] = self.begin(observation[rows])
         continues = np.append(step[1:] > 0, False)
         while len(rows := rows[continues[rows]] + 1):

@@ -30,9 +30,11 @@ def bounded(dynamics: Dynamics, *, near_logger: bool) -> Operators:
 
 def _departure(dynamics: Dynamics, features: Floats) -> Floats:
     """Maps φ(h, a) to the action minus the logger's usual one in that state, whitened."""
-    tensor, width = dynamics.operators.filter.features, dynamics.states.shape[1]
+    tensor = dynamics.operators.filter.features
+    width = dynamics.states.shape[1]
     of_state = np.flatnonzero(~(tensor.left[width:].any(axis=0) | tensor.right[width:].any(axis=0)))
-    known, departure = features[:, of_state], dynamics.dictionary.entries[:, width:]
+    known = features[:, of_state]
+    departure = dynamics.dictionary.entries[:, width:]
     departure[of_state] -= regress(known, dynamics.record.action, 1e-3)
     spread = (features @ departure).T @ (features @ departure) / len(features)
     return departure @ np.linalg.inv(np.linalg.cholesky(spread + 1e-6 * np.eye(len(spread)))).T

@@ -98,7 +98,8 @@ def _infos(episodes: list[Any], lengths: list[int]) -> tuple[dict[str, Values], 
         before[name] = after[name] = whole = joined(stored)
         if len(whole):
             rows = np.arange(sum(lengths)) + np.repeat(np.cumsum(surplus), lengths)
-            before[name], after[name] = whole[rows - np.repeat(surplus, lengths)], whole[rows]
+            before[name] = whole[rows - np.repeat(surplus, lengths)]
+            after[name] = whole[rows]
     return before, after
 
 

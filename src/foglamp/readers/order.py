@@ -64,7 +64,8 @@ def _check_lookalikes(field: Field, ranks: Ints, family_by_rank: Ints, time: Val
     doubtful[family[order][1:][clash]] = False
     if doubtful.any():
         rows = np.flatnonzero(family == doubtful.argmax())
-        first, other = int(rows[0]), int(rows[ranks[rows] != ranks[rows[0]]][0])
+        first = int(rows[0])
+        other = int(rows[ranks[rows] != ranks[rows[0]]][0])
         raise field.error(
             f"{field.show(other)} and {field.show(first)} may be one episode or two. "
             "Spell them alike, or make them clearly different.",
@@ -78,7 +79,8 @@ class Steps:
     def __init__(self, order: Ints, follows: Bools) -> None:
         self.order = order
         """The source's row at each sorted position."""
-        self._before, self._after = order[:-1][follows], order[1:][follows]
+        self._before = order[:-1][follows]
+        self._after = order[1:][follows]
         position = np.arange(len(order))
         self.step = position - np.maximum.accumulate(position * np.append(True, ~follows))
 
@@ -102,8 +104,8 @@ class Steps:
         if (longest := int(self.step.max()) + 1) > LONGEST_EPISODE:
             raise episode.error(
                 f"episode {episode.show(int(self.order[self.step.argmax()]))} has {longest:,} "
-                f"steps, and the limit is {LONGEST_EPISODE:,}. For one continuing record, name time= "
-                "without episode=."
+                f"steps, and the limit is {LONGEST_EPISODE:,}. For one continuing record, name "
+                "time= without episode=."
             )
 
     def check_times(self, field: Field, time: Values, *, episodic: bool, allow_gaps: bool) -> None:

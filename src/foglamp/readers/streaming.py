@@ -44,10 +44,8 @@ def read_in_shards(
     order of the rows, on how they are spread over files, or on the machines."""
     files = table.files if isinstance(table, Files) else [table]
     bounds = [file.most_rows() for file in files]
-    most, shard_rows = (
-        sum(filter(None, bounds)),
-        _SHARD_CELLS / (_FEATURES + max(len(roles.named), 8)),
-    )
+    most = sum(filter(None, bounds))
+    shard_rows = _SHARD_CELLS / (_FEATURES + max(len(roles.named), 8))
     if None in bounds or most <= 2 * shard_rows or (roles.time and not roles.episode):
         return None
     positions(table, roles)
@@ -112,7 +110,8 @@ def _may_be_policies(files: Sequence[Table], roles: Roles) -> list[str]:
     def keys(name: str) -> set[str]:
         return set(map(cell_key, as_text(files[0].preview(name)).spellings))
 
-    taken, found = {files[0].names[files[0].position(name)] for name in roles.named}, []
+    taken = {files[0].names[files[0].position(name)] for name in roles.named}
+    found = []
     for name in (name for name in files[0].names if name and name not in taken):
         with suppress(LogsError):
             if keys(name) & keys(roles.action_columns[0]) and all(
@@ -128,7 +127,8 @@ class _Bucket(Table):
     def __init__(self, rows: Table, source: str, files: Sequence[Table]) -> None:
         from foglamp.readers.partition import ORIGIN
 
-        self.source, self.names = source, [name for name in rows.names if name != ORIGIN]
+        self.source = source
+        self.names = [name for name in rows.names if name != ORIGIN]
         self._rows, self._files = rows, files
 
     def read(self, names: Sequence[str]) -> list[Cells]:

@@ -33,7 +33,8 @@ class Plot:
         """As an image, whose text can never become part of the page."""
         import matplotlib
 
-        drawn, style = io.BytesIO(), {"svg.fonttype": "none", "svg.hashsalt": "foglamp"}
+        drawn = io.BytesIO()
+        style = {"svg.fonttype": "none", "svg.hashsalt": "foglamp"}
         with matplotlib.rc_context(style), warnings.catch_warnings():  # type: ignore[arg-type]
             warnings.filterwarnings("ignore", "Glyph")  # The browser's own fonts draw the text.
             self.figure.savefig(drawn, format="svg", metadata={"Date": None})

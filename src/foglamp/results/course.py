@@ -48,14 +48,14 @@ class Course:
             for m in moments
         ]
         alive, squares, rows, unseen, outcomes, actions = map(np.array, zip(*parts, strict=True))
-        effective, going = alive**2 / (squares + 1e-300), np.maximum(alive, 1e-9)
+        effective = alive**2 / (squares + 1e-300)
+        going = np.maximum(alive, 1e-9)
         count, survival = len(ledger.names), alive.clip(0, 1)
         means = outcomes[:, :count] / going[:, None]
         means = survival[:, None] * means.clip(ledger.low[:count], ledger.high[:count])
         means += np.outer(1 - survival, ledger.afterward[:count])
-        chosen = (actions.T / going).clip(
-            *((0, 1) if logs.actions else logs.action_bounds[..., None])
-        )
+        least, most = (0, 1) if logs.actions else logs.action_bounds[..., None]
+        chosen = (actions.T / going).clip(least, most)
         named = dict(zip(ledger.names, means.T, strict=True))
         return cls(
             outcomes={name: each for name, each in named.items() if name not in ledger.flags},

@@ -123,9 +123,8 @@ def giveaway(logs: Logs) -> Diagnostic:
     action = logs.action if logs.actions else np.zeros(len(logs), int)
     found = [(0.0, "", "", 0)]
     for name in logs.roles.observations:
-        for lag, at in [(0, rows), (1, later)][
-            : 1 + (name in logs.roles.proxies and len(later) > 0)
-        ]:
+        may_echo = name in logs.roles.proxies and len(later) > 0
+        for lag, at in enumerate([rows, later] if may_echo else [rows]):
             taken = np.unique(action[at - lag], return_inverse=True)[1]
             bins = _bins(logs.columns[name][at], len(at) // (_ROWS_PER_BIN * (taken.max() + 1)))
             cell = taken * (bins.max() + 1) + bins
@@ -138,13 +137,13 @@ def giveaway(logs: Logs) -> Diagnostic:
     if share < _GIVEN_AWAY:
         text = "No one column all but determines an outcome, as one recorded afterwards would."
         return Diagnostic("ok", share, figure, text)
+    advice = (
+        "A proxy that echoes the past corrects nothing: name it as a covariate."
+        if lag
+        else "If it was not known before the action was chosen, take it out of the roles."
+    )
     text = (
-        f"{name!r} all but determines {'the last' if lag else 'the same'} row's {outcome!r}. "
-        + (
-            "A proxy that echoes the past corrects nothing: name it as a covariate."
-            if lag
-            else "If it was not known before the action was chosen, take it out of the roles."
-        )
+        f"{name!r} all but determines the {'last' if lag else 'same'} row's {outcome!r}. {advice}"
     )
     return Diagnostic("warning", share, figure, text)
 

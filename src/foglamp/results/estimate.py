@@ -157,7 +157,8 @@ def report(
     if difference:
         least, most = -span, span
     low, high = measurement.limits(level)
-    low, high = low - measurement.unlogged * span, high + measurement.unlogged * span
+    low = low - measurement.unlogged * span
+    high = high + measurement.unlogged * span
     rounding = 1e-6 * (np.abs(least) + np.abs(most))
     if episodes < _FEWEST_EPISODES:
         unidentified = (

@@ -42,10 +42,14 @@ class Evidence(HoldsLogs):
         flaw: str | None,
     ) -> None:
         self.model, self.ledger, self.policies = model, ledger, policies
-        self.measured, self.level, self.flaw, self.identified = measured, level, flaw, not flaw
+        self.measured = measured
+        self.level = level
+        self.flaw = flaw
+        self.identified = not flaw
 
     def __sub__(self, other: "Evidence") -> "Evidence":
-        both, measured = self.policies + other.policies, self.measured - other.measured
+        both = self.policies + other.policies
+        measured = self.measured - other.measured
         return Evidence(self.model, self.ledger, both, measured, self.level, self.flaw)
 
     @property

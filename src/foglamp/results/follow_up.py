@@ -27,7 +27,9 @@ def follow_up_weights(logs: Logs, known: Floats, position: Ints) -> Floats:
     each row's features.
     """
     rows = np.flatnonzero(~logs.terminated)
-    seen, step, weight = logs.has_next[rows], logs.step[rows], logs.weight[rows]
+    seen = logs.has_next[rows]
+    step = logs.step[rows]
+    weight = logs.weight[rows]
     at_risk = np.bincount(step, weight, logs.horizon)
     followed = np.bincount(step, weight * seen, logs.horizon)
     rate = np.divide(followed, at_risk, out=np.ones(logs.horizon), where=at_risk > 0)

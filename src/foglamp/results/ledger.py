@@ -121,14 +121,13 @@ def check_totals(totals: Totals) -> None:
 
 def open_ledger(logs: Data, **totals: Unpack[Totals]) -> Ledger:
     check_totals(totals)
-    horizon, discount, bounds = (
-        totals.get("horizon"),
-        totals.get("discount", 1.0),
-        totals.get("bounds"),
-    )
+    horizon = totals.get("horizon")
+    discount = totals.get("discount", 1.0)
+    bounds = totals.get("bounds")
     if logs.roles.reward is None:
         raise FoglampError('No column is named as the reward. Add reward="COLUMN" to the roles.')
-    names, after = logs.roles.outcomes, dict(totals.get("after_termination") or {})
+    names = logs.roles.outcomes
+    after = dict(totals.get("after_termination") or {})
     if horizon is None and logs.continuing:
         raise FoglampError("The logs are one continuing record: give horizon=, in steps.")
     horizon = logs.horizon if horizon is None else horizon

@@ -50,7 +50,9 @@ def measure_logged(logs: Logs, followed: Floats, ledger: Ledger | Question) -> M
 
 def _answer(logs: Logs, followed: Floats, question: Question) -> Measurement:
     """From the episodes that were seen to their end. A record is cut into stretches."""
-    horizon, step, group = question.horizon, logs.step, question.groups(logs.episodes)
+    horizon = question.horizon
+    step = logs.step
+    group = question.groups(logs.episodes)
     if logs.continuing:
         _require_seen(logs, horizon)
         step = step % horizon

@@ -131,13 +131,15 @@ class Measurement:
         centre = self.value + z**2 / 2 * (self.above - self.below)
         variance = sum(self.variances.values()) + (z / 2 * (self.above + self.below)) ** 2
         # A range that is wide on one side must not make the interval narrow on the other.
-        reach, plain = z * np.sqrt(variance), z * np.sqrt(sum(self.variances.values()))
+        reach = z * np.sqrt(variance)
+        plain = z * np.sqrt(sum(self.variances.values()))
         low, high = centre - reach, centre + reach
         return np.minimum(low, self.value - plain), np.maximum(high, self.value + plain)
 
     def within(self, least: Floats, most: Floats, level: float) -> Floats:
         """(value, low, high) × totals, in their feasible range."""
-        (low, high), doubt = self.limits(level), self.unlogged * (most - least)
+        low, high = self.limits(level)
+        doubt = self.unlogged * (most - least)
         value = np.nan_to_num(self.value).clip(least, most)
         # Moving an estimate into the range must not shrink its interval against the range's edge.
         moved = value - self.value

@@ -44,7 +44,8 @@ class Question:
     def chances(self) -> Ledger:
         """A ledger with a flag for each threshold. Where what follows termination passes one, it is
         enough to look at the last step."""
-        count, afterward = len(self.thresholds), self.afterward > self.thresholds
+        count = len(self.thresholds)
+        afterward = self.afterward > self.thresholds
         last_only = self.about == "last" or bool(afterward.any())
         return replace(
             self.ledger,

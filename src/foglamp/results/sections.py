@@ -79,7 +79,9 @@ def _spread(estimate: "Estimate") -> Iterator[Part]:
 
 
 def _behaviour(evidence: "Evidence") -> Iterator[Part]:
-    logs, course, labels = evidence.model.logs, evidence.course, len(evidence.model.logs.actions)
+    logs = evidence.model.logs
+    course = evidence.course
+    labels = len(evidence.model.logs.actions)
     if not np.isnan([*course.actions.values()]).any():
         steps = range(len(course.survival))
         yield choices("Actions by step", "step", steps, course.actions, shares=bool(labels))

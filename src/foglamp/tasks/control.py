@@ -44,7 +44,8 @@ class Orbit(gym.Env[Floats, Floats]):
 
     def reset(self, *, seed: int | None = None, options: Info | None = None) -> tuple[Floats, Info]:
         super().reset(seed=seed)
-        self._position, self._velocity = self.np_random.normal(0, 0.1, 2), np.zeros(2)
+        self._position = self.np_random.normal(0, 0.1, 2)
+        self._velocity = np.zeros(2)
         return self._sense(), {}
 
     def step(self, action: Floats) -> Step:
@@ -69,7 +70,8 @@ class Tiger(gym.Env[Any, Any]):
     LISTEN = SILENCE = 2
 
     def __init__(self) -> None:
-        self.action_space, self.observation_space = Discrete(3), Discrete(3)
+        self.action_space = Discrete(3)
+        self.observation_space = Discrete(3)
 
     def reset(self, *, seed: int | None = None, options: Info | None = None) -> tuple[int, Info]:
         super().reset(seed=seed)
@@ -80,5 +82,6 @@ class Tiger(gym.Env[Any, Any]):
         if action == self.LISTEN:
             heard = self._tiger if self.np_random.random() < 0.85 else 1 - self._tiger
             return heard, 0.0, False, False, {"cost": 0.0}
-        eaten, self._tiger = float(action == self._tiger), int(self.np_random.integers(2))
+        eaten = float(action == self._tiger)
+        self._tiger = int(self.np_random.integers(2))
         return self.SILENCE, 1 - eaten, False, False, {"cost": eaten}

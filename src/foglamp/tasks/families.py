@@ -56,7 +56,9 @@ class RandomProblem(Task):
 
     @cached_property
     def _laws(self) -> dict[str, Floats]:
-        rng, s, a = np.random.default_rng(self.seed), self.states, self.choices
+        rng = np.random.default_rng(self.seed)
+        s = self.states
+        a = self.choices
         shapes = {
             "logger": (s, a),
             "logger_covariates": (2, a),
@@ -106,9 +108,8 @@ class RandomProblem(Task):
             + late * laws["reward_drift"]
             + 0.5 * known[:, 1:] * laws["reward_modified"]
         )
-        mean = (payoff * hidden).sum(axis=1) + 0.5 * (
-            laws["reward_covariates"] * np.tanh(known)
-        ).sum(axis=1)
+        of_covariates = (laws["reward_covariates"] * np.tanh(known)).sum(axis=1)
+        mean = (payoff * hidden).sum(axis=1) + 0.5 * of_covariates
         risk: Floats = sigmoid((laws["cost"] * hidden).sum(axis=1) - 2)
         if self.tail_cost:
             avoided = self._laws["logger"].mean(axis=1) - self._laws["logger"].T[action]
@@ -144,10 +145,8 @@ class RandomProblem(Task):
 def random_problem(seed: int) -> RandomProblem:
     """A problem of random size and kind, in which the bridge model's assumptions hold."""
     rng = np.random.default_rng([seed, 1])
-    gaussian, horizon = (
-        rng.random() < 0.3,
-        int(rng.choice([1, 1, 2, 2, 3, 3, 5, 5, 10, 10, 20, 50])),
-    )
+    gaussian = rng.random() < 0.3
+    horizon = int(rng.choice([1, 1, 2, 2, 3, 3, 5, 5, 10, 10, 20, 50]))
     return RandomProblem(
         seed=seed,
         states=int(rng.integers(1, 3) if gaussian else rng.choice([2, 2, 3, 3, 4, 6])),

@@ -68,13 +68,15 @@ class Simulations:
         self._logs, self._coding = logs, dynamics.coding
         self._operators = bounded(dynamics, near_logger=True)
         self._pools = Pools(logs, dynamics, np.random.default_rng(seed))
-        self._levels, self._runs = Levels(logs, dynamics.coding), Runs(logs)
+        self._levels = Levels(logs, dynamics.coding)
+        self._runs = Runs(logs)
         self.sufficiency = sufficiency(dynamics)
 
     def measure(
         self, asked: Ledger | Question, *policies: AnyPolicy
     ) -> tuple[list[Measurement], str | None]:
-        flaw, logged = INSUFFICIENT if self.sufficiency < FALSE_ALARMS else None, self._logs.horizon
+        flaw = INSUFFICIENT if self.sufficiency < FALSE_ALARMS else None
+        logged = self._logs.horizon
         if self._timed and asked.horizon > logged:
             flaw = f"The dynamics change with time, and the logs stop after {logged} steps."
         return [with_flags(asked, partial(self._measure, policy)) for policy in policies], flaw
@@ -104,7 +106,8 @@ class Simulations:
                 "With continuous actions, give the rule itself, not a column of its actions."
             )
         if isinstance(policy, Logged):
-            own, pools = measure_logged(self._logs, self._followed, asked), self._pools
+            own = measure_logged(self._logs, self._followed, asked)
+            pools = self._pools
             if own.influence.shape[1] < self._logs.episodes:
                 return own
             return replace(own, influence=own.influence @ indicators(pools.group, len(pools)))
@@ -118,27 +121,24 @@ class Simulations:
         return corrected.allowing(corrected.value - plain.value)
 
     def _sum(self, policy: AnyPolicy, ledger: Ledger, matched: bool) -> Measurement:
-        steps, groups = (
-            list(self._simulate(policy, ledger.horizon, matched=matched)),
-            len(self._pools),
-        )
-        totals, outcomes = np.zeros((ledger.size, len(steps[0].alive))), len(ledger.names)
+        steps = list(self._simulate(policy, ledger.horizon, matched=matched))
+        groups = len(self._pools)
+        totals = np.zeros((ledger.size, len(steps[0].alive)))
+        outcomes = len(ledger.names)
         for time, (step, discount) in enumerate(zip(steps, ledger.discounts, strict=True)):
             totals[:outcomes] += discount * step.alive * step.outcomes.T[:-1]
-            totals[outcomes:-1] += (
-                discount * step.alive
-            )  # The steps taken, if episodes can terminate.
+            # The steps taken, if episodes can terminate.
+            totals[outcomes:-1] += discount * step.alive
             if time < ledger.horizon - 1:
                 totals += np.outer(ledger.on_termination(time), step.alive * step.outcomes[:, -1])
         by_group = totals.reshape(ledger.size, groups, -1).mean(axis=2)
         value = by_group.mean(axis=1)
         influence = (by_group - value[:, None]) / np.sqrt(groups * max(groups - 1, 1))
         weight, strayed = self._reliance(steps, ledger.discounts)
+        half_range = np.ptp(ledger.range, axis=0) / 2
         return replace(
             weighted_sum(ledger, value=value, influence=influence, weight=weight),
-            uncovered=(strayed / ledger.discounts.sum() * np.ptp(ledger.range, axis=0) / 2)[
-                :, None
-            ],
+            uncovered=half_range[:, None] * strayed / ledger.discounts.sum(),
             survival=np.array([step.alive.mean() for step in steps]),
         )
 
@@ -196,7 +196,8 @@ class Simulations:
                 source=near[:, 0],
                 strangeness=strangeness,
             )
-            run, alive = self._runs.extended(run, action), alive * (1 - outcomes[:, -1])
+            run = self._runs.extended(run, action)
+            alive = alive * (1 - outcomes[:, -1])
             if step < horizon - 1:
                 state = operators.filter.update(x, features, self._observed(features, near, rng))
 

@@ -35,6 +35,7 @@ class Forecaster:
 def fit_members(logs: Logs, rng: np.random.Generator) -> list[Dynamics]:
     """A fit to free runs depends on where it starts, so several are pooled if that is cheap."""
     fit = partial(identify, logs, logs.roles.covariates, rng, iterations=ITERATIONS, free_run=True)
-    first, more = fit(), min(_MOST_MEMBERS, _POOLED_ROWS // len(logs)) - 1
+    first = fit()
+    more = min(_MOST_MEMBERS, _POOLED_ROWS // len(logs)) - 1
     others = [fit() for _ in range(more)] if first.free_running else []
     return [first, *(each for each in others if each.free_running)]

@@ -62,8 +62,6 @@ def _coded(actions: Values, coding: Coding, names: tuple[str, ...]) -> Floats:
     actions = np.atleast_1d(actions)
     if not len(actions):
         return np.zeros((0, coding.action_width))
-    choices, given = (
-        Choices(coding.actions, names, coding.action_bounds),
-        actions.ravel() if coding.actions else actions,
-    )
+    choices = Choices(coding.actions, names, coding.action_bounds)
+    given = actions.ravel() if coding.actions else actions
     return coding.action(choices.drawn(given, len(actions), np.random.default_rng(0)))

@@ -19,7 +19,8 @@ class Pools:
     def __init__(self, logs: Logs, dynamics: Dynamics, rng: np.random.Generator) -> None:
         from scipy.spatial import KDTree
 
-        record, self.states = Record.of(logs, dynamics.coding), dynamics.states_in(logs)
+        record = Record.of(logs, dynamics.coding)
+        self.states = dynamics.states_in(logs)
         self.outcome_errors, self.observation_errors = dynamics.errors(record, self.states)
         self.group = rng.permutation(logs.episodes) % _GROUPS
         self._logs, self._metric = logs, _metric(dynamics)

@@ -33,7 +33,8 @@ class Levels:
         """Up or down at random, which keeps the mean. A count may still go past those seen."""
         observation = observation.copy()
         for each in (each for each in self._coding.encodings if isinstance(each, Numeric)):
-            own, draw = observation[:, self._coding.places[each.name]], rng.random(len(observation))
+            own = observation[:, self._coding.places[each.name]]
+            draw = rng.random(len(observation))
             if each.name in self._levels:
                 levels = (self._levels[each.name] - each.centre) / each.scale
                 place = np.interp(own[:, 0], levels, range(len(levels)))

@@ -100,7 +100,8 @@ def faded(values: Floats, step: Ints, rate: float) -> Floats:
     """The earlier steps' values, each `rate` times as weighty as the next."""
     total, reach = lagged(values, step, 1), 1
     while reach < step.max() and rate**reach > 1e-3:
-        total, reach = total + rate**reach * lagged(total, step, reach), 2 * reach
+        total = total + rate**reach * lagged(total, step, reach)
+        reach = 2 * reach
     return total * np.sqrt(1 - rate**2)
 
 

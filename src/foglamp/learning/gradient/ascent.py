@@ -48,7 +48,8 @@ class Goal:
     def excess(self, costs: Floats) -> Floats:
         """From −1 to 1: how far each cost is past its limit."""
         limited = np.isfinite(self.limits)
-        cost, limit = costs - self.least, np.where(limited, self.limits - self.least, 0)
+        cost = costs - self.least
+        limit = np.where(limited, self.limits - self.least, 0)
         return limited * (cost - limit) / (np.abs(limit) + np.abs(cost) + 1e-12)
 
 
@@ -85,7 +86,9 @@ class Ascent:
     def improve(self, world: World, goal: Goal, states: Floats, heats: Floats) -> list[Rehearsal]:
         """A round for each of `heats`, which scale its steps and its noise. Returns the policy
         before each round and after the last, all rehearsed on the same draws."""
-        horizon, units, world = len(goal.discounts), world.unit, jax.device_put(world)
+        horizon = len(goal.discounts)
+        units = world.unit
+        world = jax.device_put(world)
         count = int(np.clip(_REHEARSED_STEPS // horizon, 32, 1024))
         starts = goal.starts[np.resize(self._rng.permutation(len(goal.starts)), count)]
         left = np.full(count, horizon if goal.timed else np.inf)
@@ -124,10 +127,8 @@ class Ascent:
         chance = (
             (moments.alive * (np.minimum.accumulate(moments.trust) + 1e-6)).ravel().astype(float)
         )
-        some, real = (
-            rng.choice(len(chance), count - count // 3, p=chance / chance.sum()),
-            count // 3,
-        )
+        some = rng.choice(len(chance), count - count // 3, p=chance / chance.sum())
+        real = count // 3
         state = np.vstack([moments.state.reshape(len(chance), -1)[some], rng.choice(states, real)])
         left = 1 + rng.integers(len(goal.discounts), size=real) if goal.timed else [np.inf] * real
         order = rng.permutation(count).reshape(_STEPS, -1)

@@ -47,7 +47,8 @@ class ConfinedChooser:
             excess = (need.needed - need.error - limits).clip(0) / np.maximum(most - least, 1e-300)
             tried.append((np.minimum(excess, 1).sum(), policy))
             lowest = np.minimum(least + LEAST_AIM * (limits - least), limits)
-            last, aims = aims, np.clip(imagined + limits - need.needed, lowest, limits)
+            last = aims
+            aims = np.clip(imagined + limits - need.needed, lowest, limits)
             if not excess.any() or (aims == last).all() or len(tried) == _PROPOSALS:
                 break
             policy, imagined = self._propose(aims, _ADJUST)

@@ -110,7 +110,8 @@ def _imagine(
         action = _permitted(world, state, last, wish, labels)
         x, features = operators.filter.pair(state, action)
         expected, ending = jnp.split(operators.links(features), [len(world.worst)], axis=-1)
-        trust, ending = operators.trust(features, world.caution), ending.clip(0, 1)
+        trust = operators.trust(features, world.caution)
+        ending = ending.clip(0, 1)
         outcomes = world.worst + trust[:, None] * (expected - world.worst)
         outcomes = outcomes.at[:, 0].add(_PULL * world.unit[0] * jnp.log(trust + 1e-12))
         depth = _LEAK * operators.links.depth(features)[:, 1:-1]
@@ -166,10 +167,8 @@ def _loss(
 ) -> Array:
     """The critic's temporal-difference loss, minus the actor's Lagrangian."""
     moments, state, left = _imagine(world, networks.actor, starts, noise, heat, labels)
-    states, lefts = (
-        jnp.append(moments.state, state[None], 0),
-        jnp.append(moments.left, left[None], 0),
-    )
+    states = jnp.append(moments.state, state[None], 0)
+    lefts = jnp.append(moments.left, left[None], 0)
     time, steps = clock(lefts), _steps(world, lefts)[..., None]
     values = network(stop_gradient(networks.critic), states, time) * steps
     going_on = world.foresight * moments.going_on

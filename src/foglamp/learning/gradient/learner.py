@@ -76,7 +76,9 @@ class Learner:
     ) -> tuple[StatePolicy, Floats]:
         """The policy, and its imagined totals: outcomes × episodes."""
         assert self._ascent, "refit comes first"
-        logs, states, world = self._logs, self._dynamics.states, self._world(ledger, stage)
+        logs = self._logs
+        states = self._dynamics.states
+        world = self._world(ledger, stage)
         goal = Goal(
             starts=states if logs.continuing else states[logs.step == 0],
             discounts=ledger.discounts,
@@ -108,7 +110,9 @@ class Learner:
         return policy, chosen.totals
 
     def _world(self, ledger: Ledger, stage: Stage) -> World:
-        logs, dynamics, count = self._logs, self._dynamics, len(ledger.names)
+        logs = self._logs
+        dynamics = self._dynamics
+        count = len(ledger.names)
         low, high = ledger.low[:count], ledger.high[:count]
         unit = np.append(logs.outcomes[:, 0].std(), (high - low)[1:])
         near_logger = self._offline and logs.continuous

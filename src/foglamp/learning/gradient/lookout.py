@@ -44,13 +44,15 @@ class Lookout(NamedTuple):
 
 
 def _test(comparison: Comparison, coding: Coding) -> Floats:
-    weights, place = np.zeros(len(coding.groups)), coding.places[comparison.column]
+    weights = np.zeros(len(coding.groups))
+    place = coding.places[comparison.column]
     encoding = next(each for each in coding.encodings if each.name == comparison.column)
     if isinstance(encoding, Categorical):
         every = np.append(np.arange(len(encoding.labels)), -1)[: encoding.width]
         weights[place] = comparison.holds(Column(every, encoding.labels))
         return np.r_[weights, 0.5, np.inf, 0]
-    weights[place.start], edge = 1, (comparison.number - encoding.centre) / encoding.scale
+    weights[place.start] = 1
+    edge = (comparison.number - encoding.centre) / encoding.scale
     if comparison.sign in ("=", "!="):
         return np.r_[weights, edge - _EQUAL, edge + _EQUAL, comparison.sign == "!="]
     edge += {">": 1e-4, "<=": 1e-4, ">=": -1e-4, "<": -1e-4}[comparison.sign]

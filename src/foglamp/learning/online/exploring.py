@@ -107,9 +107,8 @@ class Explorer:
             return policy.settle(state, step, wish, room)[0].argmax()
         noisy = np.tanh(score) + _LEARNED * (0.4 + 0.6 * self.boldness) * drift
         wish = np.arctanh(noisy.clip(-1 + 1e-9, 1 - 1e-9))
-        return (policy.allowed or policy.coding).amounts(
-            policy.settle(state, step, wish, room)[0][0]
-        )
+        action = policy.settle(state, step, wish, room)[0][0]
+        return (policy.allowed or policy.coding).amounts(action)
 
 
 class Overspending:

@@ -18,13 +18,14 @@ class Margins:
     ) -> None:
         """`imagined` holds the policy's expected totals in the model: outcomes × episodes."""
         costs = [ledger.names.index(name) for name in budgets]
-        self._names, self._budgets = list(budgets), np.array([*budgets.values()])
+        self._names = list(budgets)
+        self._budgets = np.array([*budgets.values()])
         self._least, self._most = (end[costs] for end in ledger.range)
-        self._mean, self._z = imagined[costs].mean(axis=1), normal_quantile(level)
+        self._mean = imagined[costs].mean(axis=1)
+        self._z = normal_quantile(level)
         # The imagined totals lack each step's own noise, which is at most that of a rare event.
-        noise = (np.minimum(self._mean, self._budgets) - self._least).clip(0) * (
-            ledger.high - ledger.low
-        )[costs]
+        spent = (np.minimum(self._mean, self._budgets) - self._least).clip(0)
+        noise = spent * (ledger.high - ledger.low)[costs]
         self._deviation = np.sqrt(imagined[costs].var(axis=1) + noise)
 
     @property
@@ -33,10 +34,8 @@ class Margins:
 
     def _needed(self, episodes: float) -> Floats:
         """The room between a true mean and a budget, for the upper bound to fit in."""
-        error, rare = (
-            self._deviation / np.sqrt(episodes),
-            self._z**2 / 2 * (self._most - self._mean) / episodes,
-        )
+        error = self._deviation / np.sqrt(episodes)
+        rare = self._z**2 / 2 * (self._most - self._mean) / episodes
         return rare + np.hypot(self._z * error, rare) + _LUCK * error
 
     def aims(self, learned_from: int, checked_on: int) -> dict[str, float]:

@@ -32,7 +32,8 @@ class Referee:
     ) -> dict[str, float]:
         """The budgets as totals. A budget for each step is earned only by the steps that happen:
         the mean of the trials' or, if `surely`, its lower bound."""
-        limits, ended = total_budgets(self.budgets, ledger), [t for t in trials if t.finished]
+        limits = total_budgets(self.budgets, ledger)
+        ended = [t for t in trials if t.finished]
         for name, budget in self.budgets.items():
             if (
                 isinstance(budget, PerStep)
@@ -59,12 +60,14 @@ class Referee:
         if self.episodes is not None or len(fresh) not in _LOOKS:
             return False
         logs, ledger = self.accounts(fresh)
-        costs, limits = estimate_of(fresh, logs, ledger, 0.999).costs, self.limits(ledger, fresh)
+        costs = estimate_of(fresh, logs, ledger, 0.999).costs
+        limits = self.limits(ledger, fresh)
         return any(costs[name].low > limit for name, limit in limits.items())
 
     def judged(self, policy: Policy, fresh: Sequence[Trial]) -> Result:
         logs, ledger = self.accounts(fresh)
-        limits, windows = self.limits(ledger, fresh), windows_in(self.budgets)
+        limits = self.limits(ledger, fresh)
+        windows = windows_in(self.budgets)
         estimate = estimate_of(fresh, logs, ledger, self.level)
         verdicts, reasons = judge(limits, windows, estimate, None, logs, ledger)
         for name, least in self.limits(ledger, fresh, surely=True).items():

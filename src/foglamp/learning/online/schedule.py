@@ -45,7 +45,8 @@ class Ceiling:
     def on(self, stage: Stage, logs: Logs, ledger: Ledger, limits: dict[str, float]) -> Stage:
         """It moves with what the last third of the steps cost."""
         latest = logs.outcomes[2 * len(logs) // 3 :, [*map(ledger.names.index, limits)]]
-        spent, budgets = latest.mean(axis=0) * ledger.discounts.sum(), np.array([*limits.values()])
+        spent = latest.mean(axis=0) * ledger.discounts.sum()
+        budgets = np.array([*limits.values()])
         if (spent > 2 * budgets).any():
             self._highest = min(1.5 * self._highest, 100)
         elif (spent <= budgets).all():

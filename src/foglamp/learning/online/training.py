@@ -15,8 +15,8 @@ from foglamp.learning.online.exploring import Explorer, Overspending
 from foglamp.learning.online.keeping import Keeper
 from foglamp.learning.online.margins import Margins
 from foglamp.learning.online.referee import Referee
+from foglamp.learning.online.result import TrainingResult
 from foglamp.learning.online.schedule import EXPLORE, POLISH, Ceiling, schedule
-from foglamp.learning.result import TrainingResult
 from foglamp.logs.episodes import Logs
 from foglamp.policies.allowed import compile_limits
 from foglamp.policies.limits import Limit
@@ -68,7 +68,8 @@ class Training:
     def _learned(self) -> tuple[StatePolicy, Margins]:
         rig, rng, given = self.rig, self._rng, sum(map(len, self._given))
         known = self._keeper.steps + given
-        rows, names = max(self.steps + given, known), tuple(rig.interface.columns)
+        rows = max(self.steps + given, known)
+        names = tuple(rig.interface.columns)
         face = rig.interface
         allowed = compile_limits(
             self.allowed, face.columns, face.action_columns, face.actions, face.action_bounds
@@ -76,9 +77,11 @@ class Training:
         learner = Learner(
             names, windows_in(self.budgets), allowed, rows, rng, offline=not self.steps
         )
-        explorer, margins = Explorer(rig.interface, self.start_policy, allowed, rng), None
+        explorer = Explorer(rig.interface, self.start_policy, allowed, rng)
+        margins = None
         ceiling, referee = Ceiling(), self._referee
-        seed, abandon = int(rng.integers(2**31)), Overspending(rig, self.budgets)
+        seed = int(rng.integers(2**31))
+        abandon = Overspending(rig, self.budgets)
         flying = rig.run(explorer.new_pilot, self._keeper.trials, seed, abandon)
         for stop, stage in schedule(known, rows):
             self._fly(flying, max(stop - given, 0 if known else 2 * rig.lanes))
@@ -122,7 +125,8 @@ class Training:
 
         fresh = play(self.rig, policy, count, self._rng, self._keeper.fresh, enough)
         own = [trial for trial in self._keeper.trials if len(trial)]
-        trained, checked = _sums(own, logs.roles.outcomes), _sums(fresh, logs.roles.outcomes)
+        trained = _sums(own, logs.roles.outcomes)
+        checked = _sums(fresh, logs.roles.outcomes)
         return TrainingResult(
             **vars(
                 referee.judged(replace(policy, roles=logs.roles, data_hash=logs.digest()), fresh)

@@ -35,7 +35,9 @@ class Chooser:
         self._search = Search(planner, headroom.costs, pessimism)
 
     def __call__(self, budgets: Floats) -> Policy:
-        search, headroom, count = self._search, self._headroom, len(budgets)
+        search = self._search
+        headroom = self._headroom
+        count = len(budgets)
         nominal = normal_quantile(headroom.level) + headroom.room
         limits = Limits(budgets=budgets, caution=np.full(count, nominal))
         search.explore(limits, _ROUNDS)

@@ -34,10 +34,8 @@ class Grower:
         """`worth` is choices × points, and already weighted by their `mass`."""
         worth = worth - worth.mean(axis=0)
         gap = worth.max(axis=0).sum() + 1e-300
-        self._worth, self._mass = (
-            (worth / gap).astype(np.float32),
-            (mass / mass.sum()).astype(np.float32),
-        )
+        self._worth = (worth / gap).astype(np.float32)
+        self._mass = (mass / mass.sum()).astype(np.float32)
         depth = int(np.ceil(np.log2(self._leaves))) + 1 if self._conditions else 0
         tree = self._tuned(self._grown(self._everywhere, depth), self._everywhere)
         while isinstance(tree, Branch):

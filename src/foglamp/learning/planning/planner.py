@@ -59,7 +59,9 @@ class Planner:
         return first[:step] + second[step:]
 
     def forward(self, plan: Plan, operators: Operators) -> Course:
-        totals, states, inputs = np.zeros(self.ledger.size), [self.start], []
+        totals = np.zeros(self.ledger.size)
+        states = [self.start]
+        inputs = []
         for step, choice in enumerate(plan):
             inputs.append(self._inputs(step, choice, states[step]))
             rewards = operators[self._place(step)]
@@ -207,7 +209,8 @@ class Planner:
         logged = self.logged[self._place(step) // 2]
         joint = np.array([each[logged] for each in scores(range(len(states)), self.anchors.seen)])
         likelihood = joint[:, :, 0].clip(LEAST_LIKELIHOOD)
-        mass, share = np.abs(states[:, :1, None]) + 1e-9, self.anchors.on_probes[:, 0].clip(1e-12)
+        mass = np.abs(states[:, :1, None]) + 1e-9
+        share = self.anchors.on_probes[:, 0].clip(1e-12)
         chances = mass * likelihood * share
         points = np.moveaxis(joint[:, :, 1:] / likelihood[:, :, None], 2, -1)
         points = points.reshape(chances.size, -1)

@@ -48,8 +48,10 @@ def prepare(
     """With `leaves`, the plans are trees of at most that many."""
     logs, basis = fit.logs, find_basis(fit)
     sample = rng.permutation(len(logs))[:_SAMPLE_ROWS]
-    rows, observed = fit.design.order[sample], fit.design.observed[sample]
-    columns, weight = {name: logs.columns[name][rows] for name in uses}, logs.weight[rows]
+    rows = fit.design.order[sample]
+    observed = fit.design.observed[sample]
+    columns = {name: logs.columns[name][rows] for name in uses}
+    weight = logs.weight[rows]
     state = observed @ basis.state
 
     groups = [

@@ -44,7 +44,9 @@ class Search:
         self._planner, self._pessimism = planner, pessimism
         low, high = planner.ledger.range
         span, pick = np.where(high > low, high - low, 1), np.eye(len(low))
-        self._on_reward, self._on_costs, self._spans = pick[0] / span[0], pick[costs], span[costs]
+        self._on_reward = pick[0] / span[0]
+        self._on_costs = pick[costs]
+        self._spans = span[costs]
         actions = np.flatnonzero(planner.logged.any(axis=0)).tolist()
         self._candidates = [self._assess(planner.constant(action)) for action in actions]
         self._adversary = [np.zeros_like(centre) for centre in planner.centre]
@@ -120,7 +122,8 @@ class Search:
 
     def _slopes(self, plan: Plan, course: Course) -> list[Slope]:
         """Of the reward, and then of each cost."""
-        planner, totals = self._planner, (self._on_reward, *self._on_costs)
+        planner = self._planner
+        totals = (self._on_reward, *self._on_costs)
         return [Slope.of(planner, plan, course, planner.centre, on) for on in totals]
 
     def _candidate(self, plan: Plan, course: Course, slopes: list[Slope]) -> Candidate:

@@ -43,7 +43,8 @@ class TreePlanner(Planner):
         """`columns` are the anchors'."""
         super().__init__(*parts, nodes=1, **options)
         count = 1 if logs.continuing else min(len(self.steps), _MOST_STRETCHES)
-        self._stretches, self._columns = np.array_split(self.steps, count), columns
+        self._stretches = np.array_split(self.steps, count)
+        self._columns = columns
         anchors = np.arange(len(self.anchors.seen))
         step = np.repeat([stretch[0] for stretch in self._stretches], len(anchors))
         tiled = {name: each[np.tile(anchors, count)] for name, each in columns.items()}
@@ -139,6 +140,5 @@ def _substitutes(logs: Logs) -> Ints:
 def _took(choice: int, logs: Logs, amounts: Floats) -> Bools:
     if logs.actions:
         return logs.action == choice
-    return (np.abs(logs.action - amounts[choice]) < np.ptp(logs.action_bounds, axis=0) / 6).all(
-        axis=1
-    )
+    near = np.abs(logs.action - amounts[choice]) < np.ptp(logs.action_bounds, axis=0) / 6
+    return near.all(axis=1)
