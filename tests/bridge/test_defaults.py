@@ -290,3 +290,23 @@ def test_steps_share_windows_where_one_each_would_not_fit_in_memory(monkeypatch)
     ]
     reward = whole.evaluate(fl.always(0)).reward
     assert reward.low < shared.evaluate(fl.always(0)).reward.value < reward.high
+
+
+def test_control_variates_sharpen_the_reward_and_leave_costs_alone(monkeypatch):
+    task = three_state()
+    table = task.table(10_000, seed=0)
+    logs = fl.read_logs(table | {"cost": table["reward"]}, roles=task.roles, costs="cost")
+    estimate = fl.evaluate(logs, lambda now: 1 * (now["proxy"] == 1))
+    monkeypatch.setattr("foglamp.bridge.value.sharpen", lambda fit, *plain: plain[:2])
+    plain = fl.evaluate(logs, lambda now: 1 * (now["proxy"] == 1))
+    assert estimate.costs == plain.costs
+    assert estimate.reward.high - estimate.reward.low < plain.reward.high - plain.reward.low
+
+
+def test_logs_in_which_few_episodes_have_a_past():
+    """Most folds then hold only first steps."""
+    table = Clinic().table(600, seed=0)
+    rows = (table["step"] == 0) | (table["episode"] == 0)
+    logs = fl.read_logs({name: each[rows] for name, each in table.items()}, roles=Clinic.roles)
+    reward = fl.evaluate(logs, fl.always("wait"), horizon=1).reward
+    assert reward.low < 0.235 < reward.high < reward.low + 1

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import foglamp as fl
-from foglamp.tasks.families import random_problem
+from foglamp.tasks.families import RandomProblem, random_problem
 
 ROLES = {"episode": "episode", "time": "step", "action": "dose", "reward": "good", "costs": "bad"}
 
@@ -156,3 +156,23 @@ def test_a_rule_on_a_fixed_trait_does_not_blur_over_a_long_horizon():
     estimate = fl.evaluate(fl.read_logs(task.table(1000, seed=37), roles=roles), rule)
     assert estimate.identified
     assert estimate.reward.low < task.value(rule, episodes=10_000)["reward"] < estimate.reward.high
+
+
+def test_an_estimate_does_not_depend_on_what_was_asked_before():
+    task = RandomProblem(seed=1, covariates=True, confounding=0.0, horizon=8)
+    roles = replace(task.roles, covariates=task.roles.observed, proxies=(), instruments=())
+    logs = fl.read_logs(task.table(300, seed=0), roles=roles)
+    model, constant = fl.fit(logs), fl.always(0)
+    model.compare(constant, lambda now: 1 * (now["age"] > 50))
+    assert model.evaluate(constant).reward == fl.evaluate(logs, constant).reward
+
+
+def test_a_reward_that_changes_with_the_step_takes_no_memory():
+    rng = np.random.default_rng(0)
+    episode, step = np.divmod(np.arange(6000), 3)
+    dose = rng.integers(3, size=6000)
+    table = {"episode": episode, "step": step, "dose": dose, "x": rng.normal(size=6000)}
+    table |= {"good": rng.normal(dose * np.array([1, -1, 1])[step], 0.1), "bad": 0 * dose}
+    model = fl.fit(fl.read_logs(table, **ROLES, covariates="x"))
+    assert model.markov is not None
+    assert model.evaluate(fl.always(2)).reward.value == pytest.approx(2, abs=0.05)

@@ -4,6 +4,9 @@ A row's noisy proxies enter the value twice: as what followed the row before, an
 residuals. Those residuals have mean zero against any function of X, the weight that the row
 arrived with among them. Regressing each episode's influence on such sums removes part of the
 noise and moves nothing on average: it is one step of efficient GMM.
+
+It is for the reward alone. Whether it helps is judged on the same episodes, and for a rare cost
+that judgement favours the corrections that lower it.
 """
 
 import numpy as np

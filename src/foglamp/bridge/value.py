@@ -72,7 +72,8 @@ def measure(fit: Fit, controller: Controller, ledger: Ledger) -> Measurement:
     influence: Floats = fit.by_episode(
         errors.influence + fit.start * (ahead[:, 0] - value[:, None])
     )
-    value, influence = sharpen(fit, value, influence, forward.arrivals)
+    if ledger.names[0] == fit.logs.roles.reward:
+        value[:1], influence[:1] = sharpen(fit, value[:1], influence[:1], forward.arrivals)
     measured = weighted_sum(ledger, value=value, influence=influence, weight=forward.weight)
     return replace(
         measured,

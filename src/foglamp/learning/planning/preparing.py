@@ -24,8 +24,6 @@ from foglamp.policies.scores import Observer
 from foglamp.results.ledger import Ledger
 
 _NODES = 6
-_ROUTES = 96
-"""Actions × nodes, past which there are fewer nodes. The work grows with actions × nodes²."""
 _ANCHORS = 3000
 _SAMPLE_ROWS = 20_000
 _FEWEST_ROWS = 5
@@ -104,8 +102,7 @@ def prepare(
             TreePlanner(*parts, columns=at_anchors, logs=logs, leaves=leaves, **options),
             lambda plans, _: as_policy(plans[0][0].rule, logs, ledger.horizon, none, allowed),
         )
-    nodes = int(np.clip(_ROUTES // len(logs.actions), 2, _NODES)) if basis.signs > 1 else 1
-    planner = Planner(*parts, nodes=nodes, **options)
+    planner = Planner(*parts, nodes=_NODES if basis.signs > 1 else 1, **options)
     propensity = _regress(seen, indicators(logs.action[rows], len(logs.actions)), weight)
     return planner, lambda plans, mixture: GraphPolicy(
         actions=logs.actions,
