@@ -82,7 +82,7 @@ def _region(bridges: list[Bridge], targets: list[Floats], basis: Basis) -> Regio
 
     if len(basis.family):
         centre[:, 0] = _pooled(centre[:, 0], spread, noise, basis)
-    return Region(centre=centre, spread=spread, noise=noise)
+    return Region(centre=np.ascontiguousarray(centre), spread=spread, noise=noise)
 
 
 def _operator(bridge: Bridge, targets: Floats, basis: Basis) -> tuple[Floats, Floats]:

@@ -3,13 +3,14 @@
 import csv
 import json
 import shlex
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from functools import partial
 from pathlib import Path
 
 import foglamp as fl
 from foglamp.bridge.blueprint import Settings
 from foglamp.learning.study import Study
+from foglamp.logs.episodes import Logs
 from foglamp.tasks.clinic import Clinic
 
 _BUDGET = 0.6
@@ -17,28 +18,13 @@ _BUDGET = 0.6
 
 def run_demo(folder: Path, episodes: int, seed: int) -> str:
     clinic = Clinic()
-    roles = clinic.roles
     visits, roles_file = write_clinic(folder, episodes, seed)
     saved = folder / "policy.npz"
     logs = fl.read_logs(visits, roles=roles_file)
     budgets = {"harm": _BUDGET}
     result = fl.learn(logs, budgets=budgets, seed=seed)
     result.policy.save(saved)
-    naive_logs = fl.read_logs(
-        visits,
-        roles=roles_file,
-        covariates=roles.proxies + roles.instruments,
-        proxies=[],
-        instruments=[],
-    )
-    naive = Study(
-        logs=naive_logs.sample,
-        fit=partial(fl.BridgeModel.of, settings=Settings(seed=seed)),
-        budgets=budgets,
-        totals={},
-        uses=roles.proxies,
-        seed=seed,
-    ).learn()
+    naive = learn_naively(logs.sample, budgets, seed)
     doctors = fl.evaluate(logs, fl.logged(), seed=seed)
 
     ours, theirs = (
@@ -73,6 +59,19 @@ within it earns 2.80.
 To do the same on your own file, copy {roles_file}, name your columns in it, and adapt:
 
   {shlex.join(map(str, [*again, "--out", saved]))}"""
+
+
+def learn_naively(logs: Logs, budgets: dict[str, float], seed: int) -> fl.Result:
+    """The same method, with every observation as a covariate."""
+    roles = replace(logs.roles, covariates=logs.roles.observations, proxies=(), instruments=())
+    return Study(
+        logs=replace(logs, roles=roles),
+        fit=partial(fl.BridgeModel.of, settings=Settings(seed=seed)),
+        budgets=budgets,
+        totals={},
+        uses=logs.roles.observed,
+        seed=seed,
+    ).learn()
 
 
 def _estimated(title: str, estimate: fl.Estimate, verdict: str) -> tuple[str, str, str, str]:

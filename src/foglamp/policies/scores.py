@@ -30,10 +30,9 @@ class Observer:
 class Scores:
     """A score for each action a and next node k, from node m at one step:
 
-        likelihood(m, x) · direct[a, k]·x  +  hidden[m, a, k]·signs(x)
+        direct[a, k]·x  +  hidden[m, a, k]·signs(x) / likelihood(m, x)
 
-    It is an expectation given the node and the observation, times the observation's likelihood
-    at that node, which is common to every choice.
+    It is an expectation, given the node and the observation.
     """
 
     belief: Floats
@@ -41,16 +40,19 @@ class Scores:
     direct: Floats
     hidden: Floats
 
+    def likelihood(self, node: int, x: Floats) -> Floats:
+        return np.maximum(x[:, : self.belief.shape[1]] @ self.belief[node], LEAST_LIKELIHOOD)
+
     def __call__(self, nodes: Iterable[int], x: Floats) -> Iterator[Floats]:
         """From each node: actions × next nodes × rows."""
         signs = x[:, : self.belief.shape[1]].T
         actions, next_nodes, width = self.direct.shape
-        heeds_covariates = len(signs) < width and self.direct.any()
-        direct = self.direct.reshape(-1, width) @ x.T if heeds_covariates else None
+        direct = self.direct.reshape(-1, width) @ x.T if len(signs) < width else None
         for node in nodes:
-            scores = self.hidden[node].reshape(actions * next_nodes, -1) @ signs
+            hidden = self.hidden[node].reshape(actions * next_nodes, -1)
+            scores = hidden @ (signs / self.likelihood(node, x))
             if direct is not None:
-                scores += np.maximum(self.belief[node] @ signs, LEAST_LIKELIHOOD) * direct
+                scores += direct
             yield scores.reshape(actions, next_nodes, len(x))
 
 

@@ -84,7 +84,8 @@ class Planner:
             gradients[place] += np.multiply.outer(inputs.sum(axis=1), on_totals)
             if step + 1 in self.steps:
                 on_next = self._on_next(step, ahead, weights)
-                gradients[place + 1] += np.tensordot(inputs, on_next, (1, 0))
+                flat = inputs.reshape(*inputs.shape[:2], -1)
+                gradients[place + 1] += (flat.mT @ on_next).reshape(operators[place + 1].shape)
             ahead = self._behind(plan[step], self._worth(step, ahead, operators, weights))
         return gradients
 
@@ -117,7 +118,9 @@ class Planner:
 
     def _moved(self, step: int, inputs: Floats, operators: Operators) -> Floats:
         """Next nodes × (termination, next state)."""
-        return np.tensordot(inputs, operators[self._place(step) + 1], ((0, 2, 3), (0, 1, 2)))
+        dynamics = operators[self._place(step) + 1]
+        flat = inputs.reshape(*inputs.shape[:2], -1)
+        return (flat @ dynamics.reshape(len(flat), flat.shape[2], -1)).sum(axis=0)
 
     def _on_next(self, step: int, ahead: Floats, weights: Floats) -> Floats:
         return np.column_stack([np.full(len(ahead), self._endings[step] @ weights), ahead])
@@ -172,9 +175,12 @@ class Planner:
         edges = self.edges[step]
         hidden = np.zeros_like(edges.hidden)
         hidden[:, action, :, 0] = 1
-        return self._choice(
-            step, Scores(belief=edges.belief, direct=0 * edges.direct, hidden=hidden)
-        )
+        scores = Scores(belief=edges.belief, direct=0 * edges.direct, hidden=hidden)
+        if self.left is not None or not self.logged[self._place(step) // 2, action]:
+            return self._choice(step, scores)
+        _, actions, next_nodes, _ = hidden.shape
+        routes = action * next_nodes + self._next[step][:, action].astype(int)
+        return self._routed(scores, routes, actions * next_nodes)
 
     def _grow_graph(self, nodes: int, rng: np.random.Generator) -> None:
         """Each step's nodes are clusters of the filter's predictions, under every action."""
@@ -207,7 +213,9 @@ class Planner:
         """A sample of the signs expected next, given a node, an observation and an action."""
         scores = self._scores(np.moveaxis(predicted, -1, 1), states)
         logged = self.logged[self._place(step) // 2]
-        joint = np.array([each[logged] for each in scores(range(len(states)), self.anchors.seen)])
+        seen, nodes = self.anchors.seen, range(len(states))
+        pairs = zip(nodes, scores(nodes, seen), strict=True)
+        joint = np.array([each[logged] * scores.likelihood(node, seen) for node, each in pairs])
         likelihood = joint[:, :, 0].clip(LEAST_LIKELIHOOD)
         mass = np.abs(states[:, :1, None]) + 1e-9
         share = self.anchors.on_probes[:, 0].clip(1e-12)
