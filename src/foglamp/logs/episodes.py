@@ -143,10 +143,6 @@ class Logs:
         )
 
     @property
-    def missing(self) -> dict[str, int]:
-        return self.extent.missing
-
-    @property
     def sample(self) -> "Logs":
         """As many of the episodes as fit in memory."""
         return self
