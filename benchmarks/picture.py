@@ -26,26 +26,30 @@ def promised_and_delivered(seed):
     ]
 
 
+def draw_panel(axes, title, colour, runs, *, intervals):
+    (value, low, high, truth), place = runs.T, np.arange(len(runs))
+    reach = [value - low, high - value] if intervals else None
+    marks = {
+        "estimated from the logs": axes.errorbar(
+            place, value, reach, fmt="o", color=colour, mfc="w"
+        ),
+        "what it truly earns": axes.plot(place, truth, "x", color="k", mew=1.5, zorder=3)[0],
+        "what the doctors earn": axes.axhline(2.86, color=GREY, ls="--", lw=1),
+    }
+    axes.set_title(title, loc="left", color=colour, fontweight="bold")
+    axes.set(xticks=[], xlabel=f"{DATA_SETS} simulated clinics, one learned policy each")
+    axes.spines[["top", "right"]].set_visible(False)
+    return marks
+
+
 def draw(found):
     figure = Figure(figsize=(7.6, 3.3), layout="constrained")
-    panels = figure.subplots(1, 2, sharey=True)
-    titles = "foglamp", "The same, ignoring the confounding"
-    for axes, title, colour, runs in zip(
-        panels, titles, (BLUE, ORANGE), found.swapaxes(0, 1), strict=True
-    ):
-        (value, low, high, truth), place = runs.T, np.arange(len(runs))
-        bars = axes.errorbar(
-            place, value, [value - low, high - value], fmt="o", color=colour, mfc="white"
-        )
-        (crosses,) = axes.plot(place, truth, "x", color="black", ms=7, mew=1.5, zorder=3)
-        doctors = axes.axhline(2.86, color=GREY, ls="--", lw=1)
-        axes.set_title(title, loc="left", color=colour, fontweight="bold")
-        axes.set(xticks=[], xlabel=f"{DATA_SETS} simulated clinics, one learned policy each")
-        axes.spines[["top", "right"]].set_visible(False)
-        if axes is panels[0]:
-            labels = "estimated from the logs (95%)", "what it truly earns", "the doctors"
-            axes.legend([bars, crosses, doctors], labels, loc="lower left", frameon=False)
-    panels[0].set(ylabel="wellbeing of a patient", ylim=(0, None))
+    left, right = figure.subplots(1, 2, sharey=True)
+    marks = draw_panel(left, "foglamp", BLUE, found[:, 0], intervals=True)
+    # foglamp's checks reject that fit, so it has only point estimates.
+    draw_panel(right, "Ignoring the confounding", ORANGE, found[:, 1], intervals=False)
+    left.legend(marks.values(), marks, loc="lower left", frameon=False)
+    left.set(ylabel="a patient's wellbeing", ylim=(0, 5))
     return figure
 
 
