@@ -27,6 +27,7 @@ _NAMES = {
     "results.estimate": ["Estimate"],
     "results.ranking": ["Ranking"],
     "saving": ["load"],
+    "sharded": ["ShardedModel"],
     "unconfounded.forecaster": ["Forecaster"],
     "unconfounded.model": ["PredictiveModel"],
 }

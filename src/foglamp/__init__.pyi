@@ -30,5 +30,6 @@ from foglamp.results.distribution import Distribution as Distribution
 from foglamp.results.estimate import Estimate as Estimate
 from foglamp.results.ranking import Ranking as Ranking
 from foglamp.saving import load as load
+from foglamp.sharded import ShardedModel as ShardedModel
 from foglamp.unconfounded.forecaster import Forecaster as Forecaster
 from foglamp.unconfounded.model import PredictiveModel as PredictiveModel

@@ -35,7 +35,8 @@ def rows_of(matrix: Floats, rows: Ints) -> Floats:
 
 def times(small: Floats, large: Floats) -> Floats:
     """small @ large, in the precision of `large`, which NumPy would otherwise copy to match."""
-    return small.astype(large.dtype, copy=False) @ large
+    scale = np.abs(small).max() or np.float64(1)  # So that no choice of units can overflow.
+    return scale * ((small / scale).astype(large.dtype) @ large)
 
 
 def _flat(index: Ints, rows: int) -> Ints:

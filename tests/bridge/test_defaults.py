@@ -310,3 +310,27 @@ def test_logs_in_which_few_episodes_have_a_past():
     logs = fl.read_logs({name: each[rows] for name, each in table.items()}, roles=Clinic.roles)
     reward = fl.evaluate(logs, fl.always("wait"), horizon=1).reward
     assert reward.low < 0.235 < reward.high < reward.low + 1
+
+
+def test_fewer_episodes_than_folds_are_not_identified():
+    logs = RandomProblem(seed=0, horizon=200).logs(4, seed=0)
+    assert not fl.evaluate(logs, fl.always(1), horizon=5).identified
+
+
+def textbook(seed, proxy=lambda table, fresh: fresh):
+    """One step, whose bridge is exactly linear."""
+    hidden, x, *noise = np.random.default_rng(seed).normal(size=(6, 4000))
+    table = {"x": x, "z": hidden + 0.7 * noise[0], "a": 1 * (hidden + noise[1] > 0)}
+    table |= {"r": 0.3 * (table["a"] + noise[2]) - hidden}
+    table |= {"w": proxy(table, hidden + 0.7 * noise[3])}
+    return fl.read_logs(table, action="a", reward="r", proxies="w", instruments="z", covariates="x")
+
+
+def test_the_lean_toward_least_squares_is_not_taken_for_a_wrong_role():
+    checks = [fl.fit(textbook(seed)).checks["bridge equations"] for seed in range(8)]
+    assert [check.status for check in checks] == ["ok"] * 8
+
+
+def test_a_proxy_made_of_a_covariate_and_an_instrument_is_refused():
+    with pytest.raises(fl.LogsError, match="the covariates and instruments determine it"):
+        fl.fit(textbook(0, lambda table, _: table["x"] + table["z"]))

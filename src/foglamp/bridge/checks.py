@@ -8,7 +8,7 @@ from foglamp.bridge.fit import Fit
 from foglamp.bridge.instruments import observed_columns
 from foglamp.errors import LogsError
 from foglamp.kernels.encoding import encode, fit_encoding
-from foglamp.kernels.ridge import ridge
+from foglamp.kernels.ridge import residuals_of
 from foglamp.logs.episodes import Column, Logs
 
 _SAMPLE_ROWS = 5000
@@ -26,25 +26,30 @@ def refuse_stale_proxies(logs: Logs) -> None:
     """A proxy that is a function of what was already known looks perfectly strong, and would give
     the confounded answer with a narrow interval."""
     roles = logs.roles
-    sources = [("the covariates determine", 0, roles.covariates)]
-    sources += [("the instruments determine", 0, roles.instruments)]
-    sources += [
-        ("the past determines", 1, (*roles.outcomes, *roles.observed, *roles.action_columns))
+    past = (*roles.outcomes, *roles.observed, *roles.action_columns)
+    present = roles.covariates + roles.instruments
+    sources = [  # Each has columns of the same row, and of the last.
+        ("the covariates determine", roles.covariates, ()),
+        ("the instruments determine", roles.instruments, ()),
+        ("the covariates and instruments determine", present, ()),
+        ("the past determines", (), past),
+        ("the past and the other columns determine", present, past),
     ]
     columns = observed_columns(logs) | {roles.action_columns[0]: Column(logs.action, logs.actions)}
-    for source, lag, names in sources if roles.proxies else ():
-        rows = np.flatnonzero(logs.step >= lag)
+    for source, same, last in sources if roles.proxies else ():
+        rows = np.flatnonzero(logs.step >= bool(last))
         rows = rows[:: len(rows) // _SAMPLE_ROWS + 1]
-        if not names or not len(rows):
+        if not (same or last) or not len(rows):
             continue
-        known = np.c_[np.ones(len(rows)), _spelled_out(columns, names, rows - lag)]
+        parts = _spelled_out(columns, same, rows), _spelled_out(columns, last, rows - 1)
+        known = np.column_stack([np.ones(len(rows)), *parts])
         if len(rows) < 20 + 3 * known.shape[1]:
             continue
-        inverse = ridge(known.T @ known, known.T)
-        for name in roles.proxies:
-            proxy = _encoded({name: columns[name][rows]}, len(rows))
-            left = (proxy - known @ (inverse @ proxy)).var(axis=0).sum()
-            if left < _UNEXPLAINED * proxy.var(axis=0).sum():
+        proxies = [_encoded({name: columns[name][rows]}, len(rows)) for name in roles.proxies]
+        left = residuals_of(known, np.hstack(proxies)).var(axis=0)
+        parts_left = np.split(left, np.cumsum([each.shape[1] for each in proxies]))
+        for name, proxy, own in zip(roles.proxies, proxies, parts_left, strict=False):
+            if own.sum() < _UNEXPLAINED * proxy.var(axis=0).sum():
                 raise LogsError(
                     f"{logs.source}: {name!r} is named as a proxy, but {source} it, so it corrects"
                     " nothing. A proxy must be a fresh, noisy measure of the hidden state. Name"

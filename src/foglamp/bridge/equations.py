@@ -72,8 +72,12 @@ def violation(fit: Fit) -> float:
     tested, alike = [np.zeros(1)], np.zeros(len(logs), int)
     for bridge, targets, *_ in equations(fit, carried) if probes.size else ():
         scores = _score(bridge, targets, probes[bridge.block], np.eye(1), alike[bridge.block])
-        spread = targets.std(axis=1, keepdims=True) * np.sqrt(bridge.rows * scores.size)
-        counts = np.abs(scores.sums) > _NEGLIGIBLE * spread
+        negligible = _NEGLIGIBLE * np.sqrt(bridge.rows * scores.size)
+        # Leaning toward least squares leaves up to about twice the rows that it is trusted for,
+        # which would look like a violation on a probe that the instruments all but span.
+        sample = probes[bridge.block][:: len(bridge.design) // 1000 + 1]
+        leaning = 2 * layout.trust * sample.std(axis=0)
+        counts = np.abs(scores.sums) > np.outer(targets.std(axis=1), negligible + leaning)
         tested.append(counts * scores.sums / np.sqrt(scores.variance))
     return p_value(tested)
 

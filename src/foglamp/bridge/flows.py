@@ -5,6 +5,7 @@ not add up to one. A second set of weights ties them: it makes up the gap betwee
 sends to an action and what that action's weighted rows hold.
 """
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 import numpy as np
@@ -27,7 +28,9 @@ class Arrival:
     beyond: Floats
 
     def __add__(self, other: "Arrival") -> "Arrival":
-        return Arrival(*map(np.add, vars(self).values(), vars(other).values()))
+        return Arrival(
+            self.states + other.states, self.sent + other.sent, self.beyond + other.beyond
+        )
 
     def final(self, discount: float = 1.0) -> "Arrival":
         """For the reward bridges, after which the node makes no difference."""
@@ -47,6 +50,26 @@ class Fitted:
     """Next nodes × rows."""
     taken: Floats
     """Nodes × rows: the residual of the second fit."""
+
+
+@dataclass(frozen=True)
+class Worth:
+    """The coefficients and corrections of some `Fitted`, with a first axis for their actions."""
+
+    coefficients: Floats
+    corrections: Floats
+
+    @classmethod
+    def of(cls, fits: Iterable[Fitted]) -> "Worth":
+        """It keeps no residuals, which are as large as the rows."""
+        pairs = [(each.coefficients, each.correction) for each in fits]
+        return cls(*map(np.array, zip(*pairs, strict=True)))
+
+    def __add__(self, other: "Worth") -> "Worth":
+        return Worth(self.coefficients + other.coefficients, self.corrections + other.corrections)
+
+    def __mul__(self, factor: float) -> "Worth":
+        return Worth(self.coefficients * factor, self.corrections * factor)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -83,26 +106,34 @@ class Flow:
         return self.bridge.inflation * (weighted[0] + weighted[1])
 
 
+def _thinnings(fit: Fit, moves: Moves) -> tuple[list[Floats], Ints]:
+    """The densities that the policy's actions have, and each action's place among them, from 1.
+    Those that have none share the place 0.
+
+    Weights that tried to reach covariates where an action is never seen would be wild, even for a
+    policy that avoids them. Thinning the mass there, and dividing back, is exact.
+    """
+    every = [fit.coverage[action].density for action in moves.actions]
+    has_one = np.array([density is not None for density in every])
+    return [density for density in every if density is not None], has_one * has_one.cumsum()
+
+
 def arrive(fit: Fit, step: int, moves: Moves, mass: Floats) -> Arrival:
-    """From nodes × rows of `mass`, in one pass over the rows."""
-    coverage = [fit.coverage[action] for action in moves.actions]
-    densities = [each.density for each in coverage if each.density is not None]
-    parts, beyond = [], np.zeros(len(coverage))
+    """From nodes × rows of `mass`. All actions share one product, and so one pass over the rows."""
+    densities, place = _thinnings(fit, moves)
+    parts, beyond = [], np.zeros(len(place))
     for rows in fit.reached(step):
         own = mass[:, rows]
         sent = moves.spread(own, rows)
-        # Weights that tried to reach covariates where an action is never seen would be wild, even
-        # for a policy that avoids them. Thinning the mass there, and dividing back, is exact.
         thinned = (own * density[rows] for density in densities)
         parts.append(np.vstack([own, *thinned, *sent]) @ fit.design.observed[rows])
-        for place, each in enumerate(coverage):
-            if each.unseen is not None:
-                beyond[place] += sent[place].sum(axis=0) @ each.unseen[rows]
-    states, sent = np.split(np.sum(parts, axis=0), [moves.nodes * (1 + len(densities))])
-    thin = np.array([each.density is not None for each in coverage])
+        for i, action in enumerate(moves.actions):
+            if (unseen := fit.coverage[action].unseen) is not None:
+                beyond[i] += sent[i].sum(axis=0) @ unseen[rows]
+    states, sent = np.split(np.sum(parts, axis=0), [(1 + len(densities)) * moves.nodes])
     return Arrival(
-        states.reshape(1 + len(densities), moves.nodes, -1)[thin * thin.cumsum()],
-        sent.reshape(len(coverage), moves.next_nodes, -1),
+        states.reshape(1 + len(densities), moves.nodes, -1)[place],
+        sent.reshape(len(place), moves.next_nodes, -1),
         beyond,
     )
 
@@ -113,7 +144,8 @@ def push(
     """Next nodes × rows of weights, and the flow through each action that the policy takes."""
     count = arrival.sent.shape[1]
     weights, flows = np.zeros((count, len(fit.logs))), []
-    for action, states, sent, beyond in zip(moves.actions, *vars(arrival).values(), strict=True):
+    by_action = zip(moves.actions, arrival.states, arrival.sent, arrival.beyond, strict=True)
+    for action, states, sent, beyond in by_action:
         bridge = bridges[action]
         own = bridge.weights(states) * _taking(fit, moves, action, bridge.block)
         own = _route(own, moves.edge(action, bridge.block), count)
@@ -137,23 +169,21 @@ def pull(fit: Fit, flow: Flow, moves: Moves, targets: Floats) -> Fitted:
     return Fitted(coefficients, correction, residual, taken)
 
 
-def value_bridges(
-    fit: Fit, step: int, moves: Moves, coefficients: Floats, corrections: Floats
-) -> Floats:
-    """Totals × nodes × rows, from each action's fits, in one pass over the rows."""
-    densities = [fit.coverage[action].density for action in moves.actions]
-    thin = np.array([density is not None for density in densities])
-    totals, width = coefficients.shape[1], coefficients.shape[-1]
-    direct = np.broadcast_to(coefficients, (len(thin), totals, moves.next_nodes, width))
-    corrections = np.array([corrections[~thin].sum(axis=0), *corrections[thin]])
-    stacked = np.vstack([direct.swapaxes(0, 1).reshape(-1, width), corrections.reshape(-1, width)])
+def value_bridges(fit: Fit, step: int, moves: Moves, worth: Worth) -> Floats:
+    """The reverse of `arrive`: totals × nodes × rows."""
+    densities, place = _thinnings(fit, moves)
+    actions, totals, _, width = worth.coefficients.shape
+    shape = totals, actions, moves.next_nodes
+    direct = np.broadcast_to(worth.coefficients.swapaxes(0, 1), (*shape, width)).reshape(-1, width)
+    corrections = (worth.corrections[place == i].sum(axis=0) for i in range(1 + len(densities)))
+    stacked = np.vstack([direct, *(each.reshape(-1, width) for each in corrections)])
     values = np.zeros((totals, moves.nodes, len(fit.logs)))
     for rows in fit.reached(step):
-        plain, corrected = np.split(stacked @ fit.design.observed[rows].T, [direct.size // width])
-        own = moves.expected(plain.reshape(totals, len(thin), moves.next_nodes, -1), rows)
+        plain, corrected = np.split(stacked @ fit.design.observed[rows].T, [len(direct)])
+        own = moves.expected(plain.reshape(*shape, -1), rows)
         everywhere, *thinned = corrected.reshape(-1, *own.shape)
         own += everywhere
-        for each, density in zip(thinned, (d for d in densities if d is not None), strict=True):
+        for each, density in zip(thinned, densities, strict=True):
             own += each * density[rows]
         values[..., rows] = own
     return values

@@ -47,7 +47,7 @@ class RowFeatures:
             for features in (self.proxies, self.instruments, self.outcomes)
         )
         controls = join(np.ones((len(step), 1)), covariates)
-        if not proxies.size:
+        if not proxies.shape[1]:
             return controls, proxies, []
         blocks = np.hsplit(instruments, [self.instruments.linear_width])
         action = indicators(logs.action[rows], len(logs.actions))

@@ -14,7 +14,7 @@ import numpy as np
 from foglamp.arrays import Floats, Values
 from foglamp.bridge.equations import left_to_follow, so_far
 from foglamp.bridge.fit import Fit
-from foglamp.bridge.flows import arrive, pull, push, value_bridges
+from foglamp.bridge.flows import Worth, arrive, pull, push, value_bridges
 from foglamp.bridge.value import measure
 from foglamp.policies.moves import Controller, remembered
 from foglamp.results.measurement import Measurement, in_groups
@@ -182,8 +182,8 @@ def _expected_product(fit: Fit, moves_at: Controller, question: Question, factor
             fitted = pull(fit, of_real, moves, np.array([following.real, following.imag]))
             turned = of_imaginary.influence(fitted)[::-1] * [[-1], [1]]
             influence[:, block] += of_real.influence(fitted) + turned
-            fits.append((fitted.coefficients, fitted.correction))
-        values = value_bridges(fit, step, moves, *map(np.array, zip(*fits, strict=True)))
+            fits.append(fitted)
+        values = value_bridges(fit, step, moves, Worth.of(fits))
         ahead = values[0] + 1j * values[1]
     value = values[:, 0] @ fit.start
     by_episode = fit.by_episode(influence + fit.start * (values[:, 0] - value[:, None]))

@@ -13,9 +13,9 @@ import numpy as np
 from foglamp.arrays import Floats
 from foglamp.bridge.errors import Errors
 from foglamp.bridge.fit import Fit
-from foglamp.bridge.flows import Flow, arrive, pull, push, value_bridges
+from foglamp.bridge.flows import Fitted, Flow, Worth, arrive, pull, push, value_bridges
 from foglamp.bridge.sharpening import sharpen
-from foglamp.policies.moves import Controller, Mixture, Moves, remembered
+from foglamp.policies.moves import Controller, Mixture, remembered
 from foglamp.results.course import Moment
 from foglamp.results.ledger import Ledger
 from foglamp.results.measurement import Measurement, weighted_sum
@@ -44,30 +44,7 @@ def measure(fit: Fit, controller: Controller, ledger: Ledger) -> Measurement:
     moves_at = remembered(controller, ledger.horizon)
     forward = _forward(fit, moves_at, ledger)
     errors = Errors(fit, ledger)
-    accrued = ledger.accrued(fit.logs, fit.design.order)[:, None]
-
-    def noted(flow: Flow, moves: Moves, targets: Floats, *, earned: bool) -> tuple[Floats, Floats]:
-        fitted = pull(fit, flow, moves, targets)
-        errors.note(flow, fitted)
-        if earned:
-            errors.note_outcomes(flow, targets, fitted)
-        return fitted.coefficients, fitted.correction
-
-    ahead: Floats = np.zeros(0)
-    for step in reversed(range(ledger.horizon)):
-        moves = moves_at(step)
-        ending = ledger.on_termination(step)[:, None, None]
-        if flows := forward.rewards[step]:
-            fits = (noted(f, moves, accrued[..., f.bridge.block], earned=True) for f in flows)
-            earned = [*map(np.array, zip(*fits, strict=True))]
-        parts = [ledger.discounts[step] * each for each in earned]
-        if flows := forward.dynamics[step]:
-            fits = (
-                noted(f, moves, fit.following(ahead, f.bridge.block, ending), earned=False)
-                for f in flows
-            )
-            parts = [*map(np.add, parts, zip(*fits, strict=True))]
-        ahead = value_bridges(fit, step, moves, *parts)
+    ahead = _backward(fit, moves_at, ledger, forward, errors)
     value: Floats = ahead[:, 0] @ fit.start
     influence: Floats = fit.by_episode(
         errors.influence + fit.start * (ahead[:, 0] - value[:, None])
@@ -108,6 +85,36 @@ def _forward(fit: Fit, moves_at: Controller, ledger: Ledger) -> _Forward:
         forward.rewards.append(to_rewards)
         forward.dynamics.append(to_dynamics)
     return forward
+
+
+def _backward(
+    fit: Fit, moves_at: Controller, ledger: Ledger, forward: _Forward, errors: Errors
+) -> Floats:
+    """The first step's value bridges: totals × nodes × rows. Each fit is noted in `errors`."""
+    accrued = ledger.accrued(fit.logs, fit.design.order)[:, None]
+
+    def fit_rewards(flow: Flow, step: int) -> Fitted:
+        targets = accrued[..., flow.bridge.block]
+        errors.note(flow, fitted := pull(fit, flow, moves_at(step), targets))
+        errors.note_outcomes(flow, targets, fitted)
+        return fitted
+
+    def fit_future(flow: Flow, step: int) -> Fitted:
+        targets = fit.following(
+            ahead, flow.bridge.block, ledger.on_termination(step)[:, None, None]
+        )
+        errors.note(flow, fitted := pull(fit, flow, moves_at(step), targets))
+        return fitted
+
+    ahead: Floats = np.zeros(0)
+    for step in reversed(range(ledger.horizon)):
+        if forward.rewards[step]:  # It is the last of its run, and serves the earlier ones too.
+            earned = Worth.of(fit_rewards(flow, step) for flow in forward.rewards[step])
+        worth = earned * ledger.discounts[step]
+        if forward.dynamics[step]:
+            worth += Worth.of(fit_future(flow, step) for flow in forward.dynamics[step])
+        ahead = value_bridges(fit, step, moves_at(step), worth)
+    return ahead
 
 
 def moments(fit: Fit, mixture: Mixture, ledger: Ledger) -> Iterator[Moment]:

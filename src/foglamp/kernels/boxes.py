@@ -124,15 +124,13 @@ def _best_prefix(values: Floats, ends: Ints, rows: int) -> tuple[float, int]:
     if not len(ends):
         return 0.0, 0
     stride = len(ends) // _COARSE + 1
-    starts = np.append(0, ends[::stride])
-    before = np.vstack([0 * values[0], np.add.reduceat(values, starts)[:-1]]).cumsum(axis=0)
-    first = max(int(_gain(before.T, starts, rows).argmax()) - 1, 0)
-    near = ends[max(first - 1, 0) * stride :][: 2 * stride + 1]
-    start = starts[first]
-    near = near[near > start]
-    if not len(near):
-        return 0.0, 0
-    sums = before[first] + values[start : near[-1]].cumsum(axis=0)[near - start - 1]
+    coarse = ends[::stride]
+    sums = np.add.reduceat(values, np.append(0, coarse))[:-1].cumsum(axis=0)
+    best = int(_gain(sums.T, coarse, rows).argmax())
+    first = max(best - 1, 0)
+    near = ends[first * stride : (best + 1) * stride + 1]
+    further = np.vstack([sums[first], values[near[0] : near[-1]]]).cumsum(axis=0)
+    sums = further[near - near[0]]
     gain = _gain(sums.T, near, rows)
     return gain.max(), near[gain.argmax()]
 

@@ -15,6 +15,8 @@ def notes(logs: Data, ledger: Ledger) -> tuple[str, ...]:
         found.append(f"Empty cells were treated as a value of their own: {counts}.")
     if count := logs.extent.cut_short:
         found.append(f"{count:,} episodes stop early without terminating: they count as cut short.")
+    if logs.roles.instruments and not logs.roles.proxies:
+        found.append("Instruments correct nothing without proxies, so they served as covariates.")
     return (*found, *guesses(ledger))
 
 

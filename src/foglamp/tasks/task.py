@@ -12,6 +12,7 @@ from foglamp.logs.episodes import Logs
 from foglamp.logs.labels import Labels
 from foglamp.logs.roles import Roles
 from foglamp.policies.playing import AnyPolicy, Choices, player
+from foglamp.policies.rules import Logged
 from foglamp.readers.read import read_logs
 
 
@@ -37,7 +38,7 @@ class Task(ABC):
 
     def table(self, episodes: int, *, seed: int) -> dict[str, Values]:
         """The logging policy's episodes, as columns."""
-        steps = list(self._play(None, episodes, seed))
+        steps = list(self._play(Logged(), episodes, seed))
         alive = np.stack([step.pop("alive") for step in steps], axis=1)
         return {name: np.stack([s[name] for s in steps], axis=1)[alive] for name in steps[0]}
 
@@ -59,11 +60,11 @@ class Task(ABC):
         ]
         return dict(zip(names, np.transpose(steps, (1, 2, 0)), strict=True))
 
-    def _play(
-        self, policy: AnyPolicy | None, episodes: int, seed: int
-    ) -> Iterator[dict[str, Values]]:
+    def _play(self, policy: AnyPolicy, episodes: int, seed: int) -> Iterator[dict[str, Values]]:
         rng = np.random.default_rng(seed)
-        choose = player(policy, Choices(self.actions), episodes, rng) if policy else None
+        choose = None
+        if not isinstance(policy, Logged):
+            choose = player(policy, Choices(self.actions), episodes, rng)
         state, alive = self.reset(episodes, rng), np.ones(episodes, bool)
         action: Values | None = None
         for step in range(self.horizon):
@@ -75,4 +76,4 @@ class Task(ABC):
             chosen = {self.roles.action_columns[0]: np.array(self.actions)[action]}
             yield place | observation | chosen | outcome | {"alive": alive}
             if self.roles.terminated:
-                alive = alive & ~outcome[self.roles.terminated]
+                alive = alive & np.logical_not(outcome[self.roles.terminated])

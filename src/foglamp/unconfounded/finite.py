@@ -119,7 +119,8 @@ def _carried(policy: AnyPolicy | Tabulated, logs: Logs) -> Floats:
     form = form_of(policy, logs, rows, 1, lambda step: chunks(len(logs)))
     if isinstance(form, FromHistory):
         return none
-    moves = form[0][0](0)
+    first_plan, _ = form[0]
+    moves = first_plan(0)
     choice = 1.0 * np.array([moves.chance(a, slice(None))[0] for a in range(len(logs.actions))]).T
     changes = (np.diff(choice, axis=0)[logs.has_next[:-1]] ** 2).mean(axis=0).sum()
     return choice if changes + 1e-12 < _LASTING * 2 * choice.var(axis=0).sum() else none

@@ -7,7 +7,6 @@ from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
-from scipy.sparse import csc_array
 
 from foglamp.arrays import Bools, Floats, Ints, gather, scatter, times
 from foglamp.bridge.operators import Region
@@ -103,8 +102,12 @@ class Planner:
             yield step, worth, choice
             ahead = self._behind(choice, worth)
 
+    def _period(self, step: int) -> int:
+        return min(step, len(self.logged) - 1)
+
     def _place(self, step: int) -> int:
-        return 2 * min(step, len(self.logged) - 1)
+        """Of the step's reward operator. Its dynamics' is the next."""
+        return 2 * self._period(step)
 
     def _inputs(self, step: int, choice: Choice, states: Floats) -> Floats:
         anchors, routes = self.anchors, choice.routes
@@ -154,7 +157,7 @@ class Planner:
 
     def _choice(self, step: int, scores: Scores) -> Choice:
         seen, (nodes, actions, next_nodes, _) = self.anchors.seen, scores.hidden.shape
-        scores.hidden[:, ~self.logged[self._place(step) // 2], :, 0] = _NEVER
+        scores.hidden[:, ~self.logged[self._period(step)], :, 0] = _NEVER
         routes = np.empty((nodes, len(seen)), int)
         for node, own in enumerate(scores(range(nodes), seen)):
             last = 1 + node * actions // nodes if step and self._remembers else 0
@@ -163,6 +166,8 @@ class Planner:
         return self._routed(scores, routes, actions * next_nodes)
 
     def _routed(self, rule: Any, routes: Ints, count: int) -> Choice:
+        from scipy.sparse import csc_array
+
         nodes, anchors = routes.shape
         places = (routes.T + count * np.arange(nodes)).ravel()
         columns = np.ones(routes.size), places, nodes * np.arange(anchors + 1)
@@ -176,7 +181,7 @@ class Planner:
         hidden = np.zeros_like(edges.hidden)
         hidden[:, action, :, 0] = 1
         scores = Scores(belief=edges.belief, direct=0 * edges.direct, hidden=hidden)
-        if self.left is not None or not self.logged[self._place(step) // 2, action]:
+        if self.left is not None or not self.logged[self._period(step), action]:
             return self._choice(step, scores)
         _, actions, next_nodes, _ = hidden.shape
         routes = action * next_nodes + self._next[step][:, action].astype(int)
@@ -212,7 +217,7 @@ class Planner:
     ) -> Floats:
         """A sample of the signs expected next, given a node, an observation and an action."""
         scores = self._scores(np.moveaxis(predicted, -1, 1), states)
-        logged = self.logged[self._place(step) // 2]
+        logged = self.logged[self._period(step)]
         seen, nodes = self.anchors.seen, range(len(states))
         pairs = zip(nodes, scores(nodes, seen), strict=True)
         joint = np.array([each[logged] * scores.likelihood(node, seen) for node, each in pairs])

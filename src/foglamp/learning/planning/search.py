@@ -93,18 +93,22 @@ class Search:
     def _bracket(self, safe: Plan, bold: Plan, early: bool, limits: Limits) -> list[Plan]:
         """The splice with the most bold steps that fits the limits, and the next, by bisection."""
         planner, horizon = self._planner, len(self._planner.steps)
-        ends, plans = {True: 0, False: horizon}, {}
-        while ends[False] - ends[True] > max(horizon / _SPLICES, 1):
-            count = sum(ends.values()) // 2
+        low, high = 0, horizon
+        fitting: Plan | None = None
+        failing: Plan | None = None
+        while high - low > max(horizon / _SPLICES, 1):
+            count = (low + high) // 2
             parts = (bold, safe, count) if early else (safe, bold, horizon - count)
             if (plan := planner.spliced(*parts)) is None:
                 break
             course = planner.forward(plan, planner.centre)
             slopes = (Slope.of(planner, plan, course, planner.centre, on) for on in self._on_costs)
             worst = self._costs(course) + limits.caution * [slope.error for slope in slopes]
-            fits = bool((worst <= limits.budgets).all())
-            ends[fits], plans[fits] = count, plan
-        return [*plans.values()]
+            if (worst <= limits.budgets).all():
+                low, fitting = count, plan
+            else:
+                high, failing = count, plan
+        return [plan for plan in (fitting, failing) if plan]
 
     def best(self, limits: Limits, *, randomize: bool) -> tuple[list[Candidate], Floats]:
         """What to follow, and the chance of each. If nothing is safe, what is nearest to safe."""

@@ -71,7 +71,7 @@ class TreePlanner(Planner):
             smooth, sharp = split(worth[:, 0], anchors.sharp)
             density = anchors.on_state @ state
             own = smooth @ state @ anchors.on_probes.T + density * (sharp @ anchors.state.T)
-            unlogged = ~self.logged[self._place(step) // 2]
+            unlogged = ~self.logged[self._period(step)]
             own[unlogged] = own[~unlogged].min(axis=0) - np.abs(own).mean()
             worths[step] = gather(np.nan_to_num(own, posinf=0, neginf=0), self._done)
             masses[step] = anchors.on_probes[:, 0].clip(0) * np.nan_to_num(abs(state[0])) + 1e-12
