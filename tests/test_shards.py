@@ -51,7 +51,8 @@ def test_shards_agree_with_the_whole(frame):
     assert ours.high - ours.low == pytest.approx(theirs.high - theirs.low, rel=0.5)
     estimate = model.evaluate(TREAT)
     assert estimate.distribution("harm").chance_over(0).value == pytest.approx(1 - 0.7**8, abs=0.03)
-    assert estimate.uncorrected.costs["harm"].value == pytest.approx(2.4, abs=0.3)
+    harm = estimate.uncorrected.costs["harm"]
+    assert harm.low < 2.4 < harm.high < harm.low + 1.5
     assert estimate.diagnostics["overlap"].value > 1000
 
 

@@ -138,6 +138,7 @@ def test_a_rule_on_a_covariate_that_moves_is_found():
     columns = {"wear": wear, "repair": repair}
     columns |= {"output": rng.normal(1 - repair, 0.3), "faults": rng.binomial(1, 0.5 * (wear >= 3))}
     logs = panel(columns, action="repair", reward="output", costs="faults", covariates="wear")
+    assert fl.fit(logs).markov is not None
     result = fl.learn(logs, budgets={"faults": 0.2})
     # Ten steps need three repairs.
     assert result.verdict == "met" and result.estimate.reward.value == pytest.approx(7, abs=0.2)

@@ -27,6 +27,8 @@ _MOST_COLUMNS = 8
 _LANDMARKS = 40
 _HABIT = 0.7
 _MOST_DIRECTIONS = 2
+_ROUNDING = 1e-5
+"""Less than this is left of a target that the present determines, and it is mere rounding."""
 _EVIDENT = 20.0
 """A direction of memory must take this much off some prediction's χ², beyond its own freedom."""
 
@@ -86,8 +88,10 @@ def habits(logs: Logs) -> Floats:
 
 def _predictors(past: Floats, targets: Floats, block: Ints) -> list[Floats]:
     """The weights of each evident prediction, in units of its target's deviation."""
+    if len(past) <= 2:
+        return []
     gram, found = past.T @ past, []
-    for target in standardise(targets).T if len(past) > 2 else ():
+    for target in standardise(targets[:, targets.std(axis=0) > _ROUNDING]).T:
         cross = past.T @ target[:, None]
         penalty = evidence_penalties(gram, cross, len(past), len(past), block)
         inverse = ridge(gram, np.eye(len(gram)), penalty)

@@ -103,9 +103,8 @@ class Ascent:
             means = totals.mean(axis=1)
             over = ((means[1:] - goal.limits).clip(0) / units[1:]).sum()
             merit = means[0] / units[0] - goal.multipliers[1] * over
-            rehearsals.append(
-                Rehearsal(jax.tree.map(np.float64, jax.device_get(actor)), totals, merit)
-            )
+            layers = jax.tree.map(lambda part: np.asarray(part, float), actor)
+            rehearsals.append(Rehearsal(layers, totals, merit))
             if heat:
                 self._climb(
                     world,
