@@ -37,7 +37,7 @@ def on_logs():
     yield "… and `load`", lambda: fl.load("model.npz", logs)
     result = yield "`learn` under a budget", lambda: fl.learn(logs, budgets=budgets)
     yield "… a tree", lambda: fl.learn(logs, budgets=budgets, tree=True)
-    yield "`frontier`", result.frontier
+    yield "`frontier` at one more", lambda: result.frontier("harm", [0.15 * logs.horizon])
     yield "A policy's `save`", lambda: result.policy.save("policy.npz")
     policy = yield "… and its `load`", lambda: fl.load("policy.npz")
     many = {name: logs.columns[name][:BATCH].values() for name in policy.uses}

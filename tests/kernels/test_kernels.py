@@ -1,9 +1,10 @@
 import numpy as np
 import pytest
 
+from foglamp.kernels.boxes import find_boxes
 from foglamp.kernels.features import fit_features, fit_gaussian, product
 from foglamp.kernels.moments import Moments
-from foglamp.kernels.ridge import evidence_penalties, ridge
+from foglamp.kernels.ridge import evidence_penalties, residuals_of, ridge
 from foglamp.logs.episodes import Column
 
 
@@ -70,3 +71,19 @@ def test_the_evidence_finds_each_blocks_penalty(rng):
     penalty = evidence_penalties(x.T @ x, x.T @ y, (y**2).sum(), len(x), block)
     assert penalty[0] == pytest.approx(1 / (slopes**2).mean(), rel=0.15)
     assert penalty[-1] > 1000
+
+
+@pytest.mark.parametrize("share", [0.0015, 0.3141, 0.9985])
+def test_a_threshold_is_found_exactly_even_far_in_a_tail(share):
+    rng = np.random.default_rng(0)
+    points = rng.normal(size=(40_000, 1))
+    over = points > np.quantile(points, share)
+    target = rng.normal(5.0 * over)
+
+    def residuals(features):
+        left = residuals_of(features, target)
+        return left.T / left.std() / 5.5
+
+    found = find_boxes(points, np.ones((len(points), 1)), residuals, 1)(points)
+    assert found.shape == over.shape
+    assert (found != over).sum() <= 2

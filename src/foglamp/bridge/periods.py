@@ -67,9 +67,9 @@ class Period:
 
     @cached_property
     def dynamics(self) -> list[Bridge]:
-        if self.steps.stop <= self._followed.last and self._followed.weight is self._every.weight:
-            return self.rewards
-        return self._followed.bridges(self.steps)
+        same_rows = self.steps.stop <= self._followed.last
+        same_weights = self._followed.weight is self._every.weight
+        return self.rewards if same_rows and same_weights else self._followed.bridges(self.steps)
 
 
 def fit_periods(logs: Logs, design: Design, followed: Floats, width: int) -> list[Period]:
@@ -89,6 +89,7 @@ def fit_periods(logs: Logs, design: Design, followed: Floats, width: int) -> lis
         return range(first, stop)
 
     every = _Rows(design, logs.weight[design.order], horizon, horizon, by_step=stride == 1 < width)
+    # Unless some episodes were cut short, the two kinds of bridge share their weights and moments.
     moving = replace(every, last=horizon - 1)
     if ((followed != 1) & (logs.step < horizon - 1)[design.order]).any():
         moving = replace(moving, weight=every.weight * followed, kept={})

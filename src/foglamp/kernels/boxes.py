@@ -90,7 +90,6 @@ def _shortlist(
     points: Floats, orders: Ints, cuts: list[Floats], found: list[Box], left: Floats
 ) -> list[Box]:
     """The most promising single thresholds and pairs of sides, each with its best thresholds."""
-
     by_row = np.ascontiguousarray(left.T)
 
     def best_side(column: int, sign: int, within: Bools) -> tuple[float, Side]:
