@@ -2,7 +2,8 @@
 
     python benchmarks/speed.py [commands] [calls] [others] [inner] [INPUT ...]
 
-Everything runs alone, on all the cores. It needs Linux, for the memory.
+Commands run alone, on all the cores. Calls on logs get one core, beside the other inputs'. It needs
+Linux, for the memory.
 """
 
 import os
@@ -10,6 +11,7 @@ import subprocess
 import sys
 from concurrent.futures import ProcessPoolExecutor
 from contextlib import chdir
+from functools import partial
 from multiprocessing import get_context
 from pathlib import Path
 from statistics import median
@@ -20,7 +22,7 @@ from timeit import repeat
 import calls
 import inputs
 import numpy as np
-from common import FIRST_SEED, header, row, run_command
+from common import FIRST_SEED, header, in_own_processes, row, run_command
 
 LOGS = "logs.csv --roles roles.toml"
 ON_LOGS = {
@@ -109,8 +111,6 @@ def main(root):
             for name, folder in folders.items()
         }
         table("Command", times)
-    if "calls" in parts:
-        table("Call", {n: apart(timed_calls, calls.on_logs, f) for n, f in folders.items()})
     if "others" in parts:
         times = {f"`foglamp {command}`": timed_command(command, root) for command in OTHERS}
         for script in (calls.on_amounts, calls.on_environment):
@@ -118,6 +118,9 @@ def main(root):
         table("Call or command", {"": times})
     if "inner" in parts:
         table("", {n: {"Loop over products": apart(inner_loop, f)} for n, f in folders.items()})
+    if "calls" in parts:
+        times = in_own_processes(partial(timed_calls, calls.on_logs), folders.values())
+        table("Call", dict(zip(folders, times, strict=True)))
 
 
 if __name__ == "__main__":

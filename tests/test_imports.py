@@ -14,8 +14,8 @@ EVALUATE = (
 @pytest.mark.parametrize(
     ("code", "unused"),
     [
-        ("import foglamp.cli", {"foglamp.api", "foglamp.logs", "duckdb", "scipy", "jax"}),
-        (EVALUATE, {"duckdb", "scipy", "jax", "matplotlib", "jinja2", "typer"}),
+        ("import foglamp.cli", {"numpy", "gymnasium", "duckdb", "scipy", "jax"}),
+        (EVALUATE, {"duckdb", "scipy", "jax", "matplotlib", "jinja2", "typer", "gymnasium"}),
     ],
 )
 def test_what_is_not_needed_is_not_loaded(code, unused):
@@ -23,3 +23,12 @@ def test_what_is_not_needed_is_not_loaded(code, unused):
     loaded = subprocess.check_output([sys.executable, "-c", script], text=True).split()
     assert "foglamp" in loaded
     assert not unused.intersection(loaded)
+
+
+@pytest.mark.parametrize(
+    "imports", ["foglamp, gymnasium", "gymnasium, foglamp", "foglamp.tasks.control, gymnasium"]
+)
+def test_the_environments_are_registered_once_in_any_order(imports):
+    script = f"import {imports}; print(gymnasium.make('foglamp/Tiger-v0').reset()[0])"
+    printed = subprocess.check_output([sys.executable, "-W", "error", "-c", script], text=True)
+    assert printed == "2\n"

@@ -1,10 +1,10 @@
 """Evaluate and learn safe decision policies when the true state is hidden."""
 
-from contextlib import suppress
 from importlib import import_module
 
-with suppress(ImportError):  # A saved policy can act where there is only NumPy.
-    import_module("foglamp.tasks")  # It registers the environments.
+from foglamp.registration import register_environments
+
+register_environments()
 
 # Each name loads when first used, so that a command starts quickly. `__init__.pyi` has the types.
 _NAMES = {

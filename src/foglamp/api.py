@@ -1,4 +1,4 @@
-"""The verbs."""
+"""The verbs. Each imports what only it needs."""
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
@@ -6,7 +6,7 @@ from functools import partial
 from numbers import Integral
 from os import PathLike
 from pathlib import Path
-from typing import Any, Unpack, get_args
+from typing import TYPE_CHECKING, Any, Unpack, get_args
 
 import numpy as np
 
@@ -14,9 +14,7 @@ from foglamp.bridge.blueprint import Bridges, Settings
 from foglamp.bridge.model import BridgeModel
 from foglamp.errors import FoglampError, listing, require_count, require_mapping
 from foglamp.kernels.features import Kernel
-from foglamp.learning.online.result import TrainingResult
-from foglamp.learning.result import Result
-from foglamp.learning.study import PESSIMISM, Study
+from foglamp.learning import PESSIMISM
 from foglamp.logs.shards import Data, ShardedLogs
 from foglamp.models import checked, model_of
 from foglamp.policies.learned import Policy
@@ -27,6 +25,10 @@ from foglamp.results.estimate import Estimate, check_level
 from foglamp.results.ledger import Totals, check_totals
 from foglamp.sharded import ShardedModel
 from foglamp.unconfounded.model import PredictiveModel
+
+if TYPE_CHECKING:
+    from foglamp.learning.online.result import TrainingResult
+    from foglamp.learning.result import Result
 
 _FEWEST_STEPS = 20
 _LEAVES, _MOST_LEAVES = 6, 16
@@ -120,7 +122,7 @@ def learn(
     level: float = 0.95,
     client: Any = None,
     **totals: Unpack[Totals],
-) -> Result:
+) -> "Result":
     """The policy with the best worst case within `budgets`, judged on held-out episodes.
 
     `allowed` holds hard limits, from `never` and `largest_change`.
@@ -128,6 +130,8 @@ def learn(
     `tree` asks for a decision tree, of at most that many leaves or, if True, of at most six.
     `pessimism` is the confidence region's radius, in standard errors; 0 trusts the estimates.
     """
+    from foglamp.learning.study import Study
+
     _check_learning(budgets, level, seed, totals)
     leaves = _LEAVES if tree is True else tree
     if tree is not False and not (isinstance(leaves, Integral) and 2 <= leaves <= _MOST_LEAVES):
@@ -164,7 +168,7 @@ def train(
     level: float = 0.95,
     progress: Callable[[str, int, int], None] | None = None,
     **totals: Unpack[Totals],
-) -> TrainingResult:
+) -> "TrainingResult":
     """Learn a policy within `budgets` from `steps` in a Gymnasium environment, then judge it.
 
     Args:

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from foglamp.errors import FoglampError, LogsError
+from foglamp.learning import PESSIMISM
 from foglamp.learning.frontier import Frontier
 from foglamp.learning.planning.trees import imitate
 from foglamp.learning.result import Result, TreeResult
@@ -19,7 +20,6 @@ from foglamp.results.evidence import HoldsLogs
 from foglamp.results.ledger import Totals
 from foglamp.results.model import Model
 
-PESSIMISM = 1.0
 _FEWEST_EPISODES = 40
 _POINTS = 6
 _SUREST = 0.98
