@@ -70,24 +70,33 @@ def timed_calls(script, folder):
 
 
 def inner_loop(folder):
-    """The pass that makes features and sums their moments, over those sums' products alone."""
+    """The pass that makes features and sums their moments, over its matrix products alone."""
     import foglamp as fl
     from foglamp.bridge.instruments import fit_row_features
     from foglamp.bridge.stage_one import FOLDS, fold_moments
-    from foglamp.kernels.moments import chunks
+    from foglamp.kernels.moments import CHUNK, chunks
 
     logs = fl.read_logs(folder / "logs.csv", roles=folder / "roles.toml")
     rng = np.random.default_rng(FIRST_SEED)
     features, fold = fit_row_features(logs, "gaussian", rng), np.arange(logs.episodes) % FOLDS
     width = len(fold_moments(logs, features, fold)[0].gram)
-    sizes = [part.stop - part.start for part in chunks(len(logs))]
-    ready = {size: rng.normal(size=(width, size)) for size in set(sizes)}
+    # Each product in the loop is of two widths, with the rows as its third side.
+    groups = vars(features).values()
+    shapes = [each.trend.T.shape for each in groups if each.trend is not None]
+    for gaussian in filter(None, (each.gaussian for each in groups)):
+        shapes += [gaussian.landmarks.shape, gaussian.basis.T.shape]
+    factors, block = [rng.normal(size=shape) for shape in shapes], rng.normal(size=(width, CHUNK))
+
+    def products():
+        for part in chunks(len(logs)):
+            own = block[:, : part.stop - part.start]
+            np.matmul(own, own.T)
+            for left in factors:
+                np.matmul(left, own[: left.shape[1]])
+
     loop, bare = (
         min(repeat(job, number=1, repeat=3))
-        for job in (
-            lambda: fold_moments(logs, features, fold),
-            lambda: [ready[size] @ ready[size].T for size in sizes],
-        )
+        for job in (lambda: fold_moments(logs, features, fold), products)
     )
     return f"{loop / bare:.1f}"
 
