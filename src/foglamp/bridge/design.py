@@ -113,7 +113,7 @@ def fit_recipe(logs: Logs, *, kernel: Kernel, regularize: bool, rng: np.random.G
     shuffled = rng.permutation(logs.episodes)
     fold = shuffled % FOLDS
     sampled = shuffled <= logs.episodes * _SAMPLE_ROWS / len(logs)
-    sampled[logs.episode[logs.step.argmax()]] = True  # So that the sample has a past too.
+    sampled[logs.longest_episode] = True
     sample = logs if sampled.all() else logs.select(sampled)
     curved = kernel != "linear"
     if regularize:

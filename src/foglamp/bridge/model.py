@@ -131,7 +131,7 @@ class BridgeModel(Model):
         logs = self.logs
         count = max(logs.episodes * _UNCORRECTED_ROWS / len(logs), _UNCORRECTED_EPISODES)
         sampled = self._rng().permutation(logs.episodes) < count
-        sampled[logs.episode[logs.step.argmax()]] = True
+        sampled[logs.longest_episode] = True
         return sampled, self.adjust(logs.select(sampled))
 
     def _unidentified(self, horizon: int) -> str | None:

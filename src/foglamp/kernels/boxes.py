@@ -11,7 +11,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from foglamp.arrays import Bools, Floats, Ints
-from foglamp.kernels.ridge import regress
+from foglamp.kernels.ridge import residuals_of
 
 Side = tuple[int, float, int]
 """(column, threshold, sign): a row is inside if sign × (its value − threshold) ≥ 0."""
@@ -181,8 +181,7 @@ def _gain(sums: Floats, counts: Floats | Ints, rows: int) -> Floats:
 
 def _significant(boxes: list[Box], points: Floats, features: Floats, left: Floats) -> Iterator[Box]:
     """Forward selection: each box must add to the features and to the boxes before it."""
-    novel = Boxes.of(boxes)(points)
-    novel -= features @ regress(features, novel, 0.1)
+    novel = residuals_of(features, Boxes.of(boxes)(points), 0.1)
     gram, sums = novel.T @ novel, left @ novel
     # A rare target's residuals are far from even, and would make any box around one look real.
     even = np.outer(left.var(axis=1), gram.diagonal()) + 1e-30

@@ -118,6 +118,11 @@ class Logs:
         return int(self.step.max()) + 1
 
     @property
+    def longest_episode(self) -> int:
+        """A sample that holds it has the same horizon."""
+        return int(self.episode[self.step.argmax()])
+
+    @property
     def continuing(self) -> bool:
         """Whether the rows are one continuing record, not separate episodes."""
         return self.roles.episode is None and self.roles.time is not None
